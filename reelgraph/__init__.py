@@ -1,0 +1,1 @@
+"""Fast batch video tagging and training-data preprocessing."""

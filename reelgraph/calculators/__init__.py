@@ -1,0 +1,1 @@
+"""The node library: flow control, image, inference and tags."""

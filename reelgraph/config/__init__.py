@@ -1,0 +1,1 @@
+"""Registries, `@configurable`, and loading YAML configs with inheritance and overrides."""

@@ -1,0 +1,1 @@
+"""Whole jobs, from inputs to result rows."""

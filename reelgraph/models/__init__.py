@@ -1,0 +1,1 @@
+"""Model builders and the engines that run them."""

@@ -1,0 +1,1 @@
+"""Readers, as in Paddle: callables without arguments that each start a new pass over some items."""
