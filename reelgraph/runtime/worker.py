@@ -1,0 +1,186 @@
+"""Workers, which run a mapper on one input at a time: in the calling thread, or in a killable process."""
+
+import math
+import threading
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any, Protocol
+
+import cloudpickle
+
+from reelgraph.runtime.channel import ChannelClosed, Frames, decode, encode
+from reelgraph.runtime.child import Child
+from reelgraph.runtime.errors import UsageError
+from reelgraph.runtime.steps import Step, Steps, failed_step, run_mapper
+from reelgraph.runtime.worker_main import Job, Timeout
+
+Setup = Callable[[], object] | None
+
+# What loading an item and working out its timeout may take. A stat on a dead mount never returns.
+_PREPARE_SECONDS = 60.0
+# One death before the mapper runs may be chance, such as a kill while idle. Two are not.
+_ATTEMPTS = 2
+
+
+class WorkerError(RuntimeError):
+    """A worker process failed, as opposed to the mapper raising."""
+
+
+class WorkerTimeout(WorkerError):
+    """The mapper used up its time on an input, and its worker was killed."""
+
+
+class WorkerDied(WorkerError):
+    """The worker crashed, exited or was killed while it mapped an input."""
+
+
+class WorkerStartError(WorkerError):
+    """A worker could not get as far as its first input, so no input is to blame."""
+
+
+class Worker(Protocol):
+    def run(self, item: Any) -> Steps:
+        """Yield the work on one input, its failure included. Raise only if no input could be mapped."""
+
+    def stop(self) -> None:
+        """Cut short the work in hand, where that is possible. Any thread may call this."""
+
+    def release(self) -> None:
+        """Free what the worker holds. Only the thread that calls `run` may call this."""
+
+
+class ThreadWorker:
+    """Maps in the calling thread, where nothing can interrupt it."""
+
+    def __init__(self, mapper: Callable[[Any], Any], setup: Setup) -> None:
+        self._mapper = mapper
+        self._setup = setup
+
+    def run(self, item: Any) -> Steps:
+        if self._setup is not None:
+            try:
+                self._setup()
+            except Exception as error:
+                raise _start_error(error) from error
+            self._setup = None
+        return run_mapper(self._mapper, item)
+
+    def stop(self) -> None:
+        pass
+
+    def release(self) -> None:
+        pass
+
+
+def pack_job(mapper: Callable[[Any], Any], setup: Setup, timeout: Timeout) -> Job:
+    """Pickle what worker processes need, once for all of them."""
+    pickled = {}
+    for name, value in {"mapper": mapper, "setup": setup, "timeout": timeout}.items():
+        try:
+            pickled[name] = cloudpickle.dumps(value)
+        except Exception as error:
+            raise UsageError(
+                f"the {name} cannot be sent to a worker process ({error}); "
+                "have it open its files, locks and connections when it is called"
+            ) from error
+    return Job(**pickled)
+
+
+class ProcessWorker:
+    """Maps in a process that starts with the first input and is replaced whenever it is lost.
+
+    It belongs to no thread and no pass, so it can serve one after another.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._prepare_seconds = math.inf if job.timeout == cloudpickle.dumps(None) else _PREPARE_SECONDS
+        self._child: Child | None = None
+        self._stopped = False
+        self._starting = threading.Lock()
+
+    def run(self, item: Any) -> Steps:
+        started = perf_counter()
+        finished = False
+        try:
+            child, reply = self._hand_over(encode(item))
+            steps = iter([reply]) if isinstance(reply, Step) else self._follow(child, reply)
+            started = perf_counter()
+            for step in steps:
+                finished = step.last
+                yield step
+                started = perf_counter()
+        except WorkerStartError:
+            raise
+        except Exception as error:
+            self.release()  # Now, because handing on the failure may have to wait for room.
+            yield failed_step(error, started)
+        finally:
+            if not finished:
+                self.release()
+
+    def stop(self) -> None:
+        with self._starting:
+            self._stopped = True
+            child = self._child
+        if child is not None:
+            child.kill()
+
+    def release(self) -> None:
+        if self._child is not None:
+            self._child.kill()
+            self._child.release()
+            self._child = None
+
+    def _hand_over(self, request: Frames, attempts: int = _ATTEMPTS) -> tuple[Child, float | Step]:
+        """Give a live process the item. It answers with the seconds allowed, or why it cannot begin."""
+        child = self._child or self._start()
+        try:
+            return child, _ask(child, request, self._prepare_seconds)
+        except WorkerDied:
+            if attempts == 1:
+                raise
+        self.release()
+        return self._hand_over(request, attempts - 1)
+
+    def _follow(self, child: Child, allowed: float) -> Steps:
+        """Ask for one step after another, charging only the time that the worker says each one took."""
+        spent = 0.0
+        step: Step = _ask(child, None, allowed)
+        while not step.last:
+            yield step
+            spent += step.ended - step.started
+            step = _ask(child, encode(None), allowed, spent)
+        yield step
+
+    def _start(self, attempts: int = _ATTEMPTS) -> Child:
+        try:
+            with self._starting:
+                if self._stopped:
+                    raise WorkerError("it has been stopped")
+                child = self._child = Child()
+            failure: Step | None = _ask(child, encode(self._job), math.inf)
+        except Exception as error:
+            self.release()
+            if isinstance(error, WorkerDied) and attempts > 1:
+                return self._start(attempts - 1)
+            raise _start_error(error) from error
+        if failure is not None:
+            raise _start_error(failure.error) from failure.error
+        return child
+
+
+def _ask(child: Child, request: Frames | None, allowed: float, spent: float = 0.0) -> Any:
+    """Send the request, if there is one, and return the next message."""
+    try:
+        if request is not None:
+            child.channel.send(request)
+        if spent >= allowed or not child.channel.wait(allowed - spent):
+            raise WorkerTimeout(f"timed out after {allowed:g} s; raise the timeout if this input needs more")
+        return decode(child.channel.receive())
+    except ChannelClosed:
+        raise WorkerDied(f"the worker process {child.kill()}") from None
+
+
+def _start_error(cause: BaseException | None) -> WorkerStartError:
+    return WorkerStartError(f"a worker could not start: {type(cause).__name__}: {cause}")

@@ -1,0 +1,140 @@
+"""The inside of a worker process. It imports little, because every worker pays for that at its start.
+
+The parent speaks first, and the worker never runs ahead of it:
+
+    parent                      worker
+    a Job                       None once it is ready, or the Step that failed
+    an item                     the seconds allowed, then the first Step; or the Step that failed
+    None, if that was not last  the next Step
+"""
+
+import math
+import os
+import pickle
+import signal
+import socket
+import traceback
+from collections.abc import Callable
+from contextlib import closing, suppress
+from time import perf_counter
+from typing import Any, NamedTuple, NoReturn
+
+from reelgraph.runtime.channel import Channel, ChannelClosed, Frames, decode, encode
+from reelgraph.runtime.lifeline import die_with_parent
+from reelgraph.runtime.steps import Step, failed_step, run_mapper
+
+Timeout = float | Callable[[Any], float] | None
+
+
+class Job(NamedTuple):
+    """A worker's functions, pickled apart so that `setup` can run before the others are loaded."""
+
+    setup: bytes
+    mapper: bytes
+    timeout: bytes
+
+
+def main(channel_fd: int, lifeline_fd: int) -> NoReturn:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # Or printing from the background could stop us.
+    die_with_parent(lifeline_fd)
+    channel = Channel(socket.socket(fileno=channel_fd))
+    # The parent learns of our death from the channel's end, so no fork may hold it open.
+    os.register_at_fork(after_in_child=channel.close)
+    with suppress(ChannelClosed):
+        _serve(channel)
+    os._exit(0)
+
+
+def _serve(channel: Channel) -> None:
+    job: Job = decode(channel.receive())
+    try:
+        if (setup := pickle.loads(job.setup)) is not None:
+            setup()
+        mapper, timeout = pickle.loads(job.mapper), pickle.loads(job.timeout)
+    except BaseException as error:
+        _send(channel, failed_step(error, perf_counter()))
+        return
+    channel.send(encode(None))
+    while True:
+        _map(channel, channel.receive(), mapper, timeout)
+
+
+def _map(channel: Channel, request: Frames, mapper: Callable[[Any], Any], timeout: Timeout) -> None:
+    started = perf_counter()
+    try:
+        item = decode(request)
+        seconds = _seconds_allowed(timeout, item)
+    except BaseException as error:
+        _send(channel, failed_step(error, started))
+        return
+    channel.send(encode(seconds))
+    with closing(run_mapper(mapper, item)) as steps:
+        while not _send(channel, next(steps)):
+            channel.receive()
+
+
+def _seconds_allowed(timeout: Timeout, item: object) -> float:
+    if timeout is None:
+        return math.inf
+    seconds = timeout(item) if callable(timeout) else timeout
+    with suppress(TypeError):
+        if seconds > 0:
+            return float(seconds)
+    raise ValueError(f"the timeout function gave {seconds!r}; it must give a number of seconds above 0")
+
+
+def _send(channel: Channel, step: Step) -> bool:
+    """Send a step, or the reason why it cannot be sent. Return whether that ended its input."""
+    if step.error is not None:
+        step = step._replace(error=_portable(step.error))
+    try:
+        frames = encode(step, to_parent=True)
+    except Exception as error:
+        error.add_note("A mapper's values must be picklable to leave a worker process.")
+        return _send(channel, failed_step(error, step.started))
+    channel.send(frames)
+    return step.last
+
+
+def _portable(error: BaseException) -> Any:
+    """Return what unpickles as this error, with the traceback, which cannot be pickled, as a note."""
+    note = "In the worker process:\n" + "".join(traceback.format_exception(error)).rstrip()
+    for form in (error, _Rebuilt(error, vars(error)), _Rebuilt(error, {})):
+        with suppress(Exception):
+            copy = decode(encode(form))
+            if type(copy) is type(error) and str(copy) == str(error):
+                return _Noted(form, note)
+    return _Noted(RuntimeError(f"the mapper raised {type(error).__name__}, which cannot be pickled"), note)
+
+
+class _Rebuilt:
+    """Pickles an error without calling `__init__`, which often takes other arguments than `args`."""
+
+    def __init__(self, error: BaseException, attributes: dict[str, Any]) -> None:
+        self._recipe = type(error), error.args, attributes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, self._recipe
+
+
+def _rebuild(cls: type[BaseException], args: tuple[Any, ...], attributes: dict[str, Any]) -> BaseException:
+    error = cls.__new__(cls)
+    error.args = args
+    vars(error).update(attributes)
+    return error
+
+
+class _Noted:
+    """Adds the note on arrival, since an error with its own `__reduce__` would lose it on the way."""
+
+    def __init__(self, error: object, note: str) -> None:
+        self._recipe = error, note
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _with_note, self._recipe
+
+
+def _with_note(error: BaseException, note: str) -> BaseException:
+    vars(error)["__notes__"] = [*getattr(error, "__notes__", ()), note]
+    return error
