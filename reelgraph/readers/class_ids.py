@@ -1,0 +1,124 @@
+"""What the labels in a list mean, for training and for scoring. Tagging never needs to know."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Literal, get_args
+
+from reelgraph.readers.entry import Entry
+from reelgraph.readers.lines import fold
+from reelgraph.runtime.errors import UsageError, suggest
+
+LabelForm = Literal["single", "multi", "frames"]
+"""One label; any number of them; or a frame count and then one label."""
+
+# Tables that have been through pandas with a gap in the column write 3 as 3.0.
+_NUMBER = re.compile(r"(-?\d{1,18})(?:\.0+)?")
+_SEPARATOR = re.compile(r"[,;|]")
+
+
+class ClassIds:
+    """Turns an entry's labels into class ids that count from 0, or raises `UsageError`. It never guesses.
+
+    `first_id` is the number that the list gives its first class. If it is left out, `of_list` makes sure
+    that it is 0; a call on one entry cannot tell, and takes numbers as they stand.
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str] | None = None,
+        *,
+        first_id: int | None = None,
+        label_form: LabelForm = "single",
+    ) -> None:
+        if label_form not in get_args(LabelForm):
+            raise UsageError(
+                f"reader.label_form {label_form!r} is unknown; {suggest(label_form, get_args(LabelForm))}"
+            )
+        self._names = names or ()
+        self._first_id = first_id
+        self._form = label_form
+        self._exact: dict[str, list[int]] = {}
+        self._folded: dict[str, list[int]] = {}
+        for class_id, name in enumerate(self._names):
+            self._exact.setdefault(name, []).append(class_id)
+            self._folded.setdefault(fold(name) or name, []).append(class_id)
+
+    def __call__(self, entry: Entry) -> tuple[int, ...]:
+        """Return the entry's class ids: exactly one, unless the form is "multi"."""
+        return tuple(self._class_id(label, entry.where) for label in self._labels(entry))
+
+    def of_list(self, entries: Iterable[Entry]) -> list[tuple[int, ...]]:
+        """Return every entry's class ids, refusing a list that may count from 1 without saying so."""
+        ids = []
+        lowest: tuple[int, str] | None = None
+        for entry in entries:
+            ids.append(self(entry))
+            for label, class_id in zip(self._labels(entry), ids[-1], strict=True):
+                if _NUMBER.fullmatch(label) and (lowest is None or class_id < lowest[0]):
+                    lowest = class_id, entry.where
+        if self._first_id is None and lowest and lowest[0] > 0:
+            raise UsageError(
+                f"{lowest[1]}: the lowest label in the list is {lowest[0]}, so its ids may start at 1, as "
+                "UCF101's do; say which with --set reader.first_id=1 or --set reader.first_id=0"
+            )
+        return ids
+
+    def _labels(self, entry: Entry) -> list[str]:
+        written = entry.labels
+        if self._form == "frames":
+            if len(written) < 2 or not written[0].isdecimal():
+                raise UsageError(f"{entry.where}: expected a frame count and a label after {entry.path!r}")
+            written = written[1:]
+        labels = self._regroup(written)
+        if self._form == "multi" or len(labels) == 1:
+            return labels
+        if not labels:
+            raise UsageError(f"{entry.where}: {entry.path!r} has no label")
+        raise UsageError(
+            f"{entry.where}: {' '.join(written)!r} could be several labels, or a frame count and a label; "
+            "say which with --set reader.label_form=multi or --set reader.label_form=frames"
+        )
+
+    def _regroup(self, written: Sequence[str]) -> list[str]:
+        """Join the words of one name (`a.mp4 air drumming`), and split a cell of several labels (`0;3`)."""
+        whole = " ".join(written)
+        words = _SEPARATOR.sub(" ", whole).split()
+        if all(map(_NUMBER.fullmatch, words)):
+            return words
+        if self._find(whole):
+            return [whole]
+        if all(map(self._find, written)):
+            return list(written)
+        parts = [part.strip() for part in _SEPARATOR.split(whole) if part.strip()]
+        return parts if len(parts) > 1 or self._form != "multi" else list(written)
+
+    def _find(self, label: str) -> list[int]:
+        return self._exact.get(label) or self._folded.get(fold(label), [])
+
+    def _class_id(self, label: str, where: str) -> int:
+        meanings = set(self._exact.get(label, ()))
+        if number := _NUMBER.fullmatch(label):
+            first = self._first_id or 0
+            class_id = int(number[1]) - first
+            if class_id >= 0 and (not self._names or class_id < len(self._names)):
+                meanings.add(class_id)
+            elif not meanings:
+                allowed = (
+                    f"from {first} to {first + len(self._names) - 1}" if self._names else f"from {first}"
+                )
+                raise UsageError(
+                    f"{where}: label {label} is out of range; ids run {allowed} (reader.first_id)"
+                )
+        meanings = meanings or set(self._find(label))
+        if len(meanings) > 1:
+            raise UsageError(
+                f"{where}: label {label!r} could be any of the classes {sorted(meanings)}; rename one"
+            )
+        if not meanings:
+            known = (
+                f"or one of the {len(self._names)} class names"
+                if self._names
+                else "and no class names are given"
+            )
+            raise UsageError(f"{where}: label {label!r} is not a number {known}")
+        return meanings.pop()

@@ -1,0 +1,42 @@
+"""One video to work on, and the names by which videos are known."""
+
+import re
+from dataclasses import dataclass
+
+_VIDEO_SUFFIXES = (
+    "3g2|3gp|3gpp|264|265|asf|av1|avi|dav|divx|dv|f4v|flv|gif|h264|h265|hevc|ivf|m1v|m2t|m2ts|m2v|m4v|"
+    "mjpeg|mjpg|mkv|mod|mov|mp4|mpe|mpeg|mpg|mts|mxf|nut|ogm|ogv|qt|rm|rmvb|tod|ts|vob|webm|wmv|wtv|y4m"
+)
+VIDEO_SUFFIX = rf"\.(?i:{_VIDEO_SUFFIXES})"
+_VIDEO_NAME = re.compile(VIDEO_SUFFIX + r"\Z")
+_VIDEO_MENTION = re.compile(VIDEO_SUFFIX + r"\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A video that the user named, directly or through a folder or a list. It need not exist."""
+
+    path: str
+    """As the user wrote it; for a video in a folder, the folder as written joined with its name there."""
+    file: str
+    """Where it is on disk: an absolute path."""
+    labels: tuple[str, ...] = ()
+    """As written; `ClassIds` gives them a meaning."""
+    start: float | None = None
+    end: float | None = None
+    where: str = ""
+    """For messages: "train.list, line 212"."""
+    error: str | None = None
+    """Why this entry cannot be used, with its place. It becomes an error row, and the run goes on."""
+    source: str | None = None
+    """The list that named it."""
+
+
+def is_video_name(name: str) -> bool:
+    """Say whether a name ends as a video's does, in any letter case."""
+    return _VIDEO_NAME.search(name) is not None
+
+
+def mentions_video(text: str) -> bool:
+    """Say whether there is a video's name anywhere in the text."""
+    return _VIDEO_MENTION.search(text) is not None

@@ -1,0 +1,92 @@
+"""Videos, folders and file lists, as one stream of entries."""
+
+import os
+import stat
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from reelgraph.readers.columns import Columns
+from reelgraph.readers.entry import Entry, is_video_name, mentions_video
+from reelgraph.readers.file_list import LIST_SUFFIXES, FileList
+from reelgraph.readers.folder import Folder
+from reelgraph.runtime.errors import UsageError
+
+__all__ = ["Entry", "check_inputs", "count_inputs", "read_inputs"]
+
+Name = str | os.PathLike[str]
+
+
+def read_inputs(
+    inputs: Iterable[Name], *, root: Name | None = None, columns: Mapping[str, str] | None = None
+) -> Iterator[Entry]:
+    """Stream the entries of videos, folders and lists, in the order given.
+
+    `root` is the folder that relative paths in lists start from. `columns` names the columns of a table
+    that hold the "path", "label", "start" and "end", where they are not called that.
+
+    A missing video is an entry like any other. A folder or list that is missing, empty or unusable raises
+    `UsageError`: at this call if `inputs` is a collection, and in its turn if `inputs` is lazy.
+    """
+    if isinstance(inputs, Collection | os.PathLike):
+        check_inputs(inputs, root=root, columns=columns)
+    return (entry for source in _sources(inputs, root, columns) for entry in source)
+
+
+def check_inputs(
+    inputs: Iterable[Name], *, root: Name | None = None, columns: Mapping[str, str] | None = None
+) -> None:
+    """Raise `UsageError` for what can be seen to be wrong from the top of each folder and list."""
+    for source in _sources(inputs, root, columns):
+        # Without a video's suffix it is more likely a mistyped folder than a video that has gone.
+        if isinstance(source, tuple) and not (
+            is_video_name(source[0].path) or os.path.lexists(source[0].file)
+        ):
+            raise UsageError(f"{source[0].path}: no such file or folder")
+
+
+def count_inputs(
+    inputs: Iterable[Name], *, root: Name | None = None, columns: Mapping[str, str] | None = None
+) -> int:
+    """Return how many entries `read_inputs` gives, without looking for the files that lists name."""
+    return sum(
+        1 if isinstance(source, tuple) else source.count() for source in _sources(inputs, root, columns)
+    )
+
+
+def _sources(
+    inputs: Iterable[Name], root: Name | None, columns: Mapping[str, str] | None
+) -> Iterator[Folder | FileList | tuple[Entry]]:
+    chosen = Columns(columns)
+    for given in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
+        name = os.fsdecode(given)
+        if name in ("", "-"):
+            raise UsageError(f"input {name!r} is not a video, a folder or a list; give its path")
+        on_disk = os.path.expanduser(name)  # noqa: PTH111 (pathlib would tidy the name as well)
+        kind = _file_type(on_disk)
+        if kind == stat.S_IFDIR:
+            yield Folder(on_disk)
+        # Only the name makes a list. Going by contents would let a broken download name other files.
+        elif name.lower().endswith(LIST_SUFFIXES) or kind in (stat.S_IFIFO, stat.S_IFCHR):
+            yield FileList(on_disk, root=root, columns=chosen)
+        else:
+            file = Path(on_disk).absolute()
+            error = _misnamed_list(file) if kind == stat.S_IFREG and not is_video_name(name) else None
+            yield (Entry(name, str(file), where=name, error=error),)
+
+
+def _file_type(name: str) -> int | None:
+    try:
+        return stat.S_IFMT(Path(name).stat().st_mode)
+    except (OSError, ValueError):
+        return None
+
+
+def _misnamed_list(file: Path) -> str | None:
+    try:
+        with file.open(encoding="utf-8", errors="replace") as opened:
+            top = opened.read(512)
+    except OSError:
+        return None
+    if "\0" in top or not mentions_video(top):
+        return None
+    return "this is text, not a video; if it is a list, end its name in .txt, .list, .csv, .tsv or .jsonl"

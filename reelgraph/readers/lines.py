@@ -1,0 +1,88 @@
+"""The lines and cells of a text file that a person or a spreadsheet wrote."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from reelgraph.runtime.errors import UsageError
+
+MAX_LINE_CHARACTERS = 1_000_000
+DELIMITERS = "\t,;|"
+
+Line = tuple[int, str]
+"""A line's number, from 1, and its text without the line break."""
+
+
+def read_lines(name: str) -> Iterator[Line]:
+    """Stream a UTF-8 file's lines, less blank ones, a spreadsheet's empty rows and `# comments`.
+
+    Bytes that are not UTF-8 come through as they do in `os.listdir`, so that any file can be named.
+    """
+    try:
+        with Path(name).open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            for number, text in enumerate(iter(partial(file.readline, MAX_LINE_CHARACTERS + 1), ""), 1):
+                # Joining files with `cat` leaves their byte-order marks at the starts of lines.
+                text = text.rstrip("\n").lstrip("\ufeff")
+                if "\0" in text:
+                    raise not_utf8(name, number)
+                if len(text) > MAX_LINE_CHARACTERS:
+                    raise UsageError(
+                        f"{place(name, number)}: longer than the limit of {MAX_LINE_CHARACTERS:,} "
+                        "characters; put each entry on a line of its own"
+                    )
+                if not _is_filler(text.strip()):
+                    yield number, text
+    except OSError as error:
+        raise UsageError(f"{name}: cannot be read: {error.strerror}") from None
+
+
+def _is_filler(text: str) -> bool:
+    # A hash that touches a word is no comment: "#cats.mp4" is a common name for a download.
+    return not text.strip(DELIMITERS + ' "#') or text.startswith(("# ", "#\t", "## "))
+
+
+def place(name: str, number: int) -> str:
+    """Say where a line is, for a message."""
+    return f"{name}, line {number}"
+
+
+def not_utf8(name: str, number: int) -> UsageError:
+    """Return the error for a file in another encoding, or one that is not text."""
+    return UsageError(f"{place(name, number)}: not UTF-8 text; save the file as UTF-8")
+
+
+def fold(name: str) -> str:
+    """Reduce a name to what stays the same in `Video Path`, `video_path` and `videoPath`."""
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def split_cells(text: str, delimiter: str) -> list[str]:
+    """Split one line into cells, forgiving stray quotes."""
+    try:
+        cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        cells = text.split(delimiter)
+    return [cell.strip() for cell in cells]
+
+
+def split_rows(lines: Iterable[Line], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's first line number and its cells. A quoted cell may span lines."""
+    taken: list[Line] = []
+
+    def feed() -> Iterator[str]:
+        for line in lines:
+            taken.append(line)
+            yield line[1] + "\n"
+
+    rows = csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True)
+    while True:
+        try:
+            for cells in rows:
+                yield taken[0][0], cells
+                taken.clear()
+            return
+        except csv.Error:
+            # A quote that never closes must not swallow the rows after it.
+            yield from ((number, split_cells(text, delimiter)) for number, text in taken)
+            taken.clear()
