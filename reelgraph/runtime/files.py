@@ -47,7 +47,7 @@ def same_file(one: str | Path, other: str | Path) -> bool:
     """Say whether both paths exist and lead to one file."""
     try:
         return Path(one).samefile(other)
-    except OSError:
+    except (OSError, ValueError):
         return False
 
 

@@ -1,0 +1,46 @@
+"""A result row as one line of JSON, and back."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+Row = dict[str, Any]
+
+# Lone surrogates stand for the bytes of a name that is not UTF-8. Some readers break lines at the others.
+_UNSAFE = re.compile("[\ud800-\udfff\x85\u2028\u2029]")
+
+
+class Result(NamedTuple):
+    """A row of the output, and whether an earlier run made it."""
+
+    row: Row
+    kept: bool
+
+
+def format_row(row: Row) -> str:
+    """Return the row as one line of strict JSON, without the line break. Any script stays readable."""
+    try:
+        text = json.dumps(row, ensure_ascii=False, allow_nan=False)
+    except ValueError:  # JSON has no NaN or infinity, and one such score must not end a run.
+        text = json.dumps(json.loads(json.dumps(row), parse_constant=lambda _: None), ensure_ascii=False)
+    return _UNSAFE.sub(lambda unsafe: f"\\u{ord(unsafe[0]):04x}", text)
+
+
+def encode_row(row: Row) -> bytes:
+    """Return the row's line as it is in a file."""
+    return format_row(row).encode() + b"\n"
+
+
+def parse_row(line: bytes) -> Row | None:
+    """Return the row on a line, or None if the line is damaged or holds something else."""
+    try:
+        row = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return row if isinstance(row, dict) and isinstance(row.get("path"), str) else None
+
+
+def row_key(path: str, start: object, end: object) -> bytes:
+    """Return what an input and its row have in common."""
+    times = [float(time) if isinstance(time, int) else time for time in (start or 0, end)]
+    return ascii((path, times)).encode()
