@@ -54,7 +54,10 @@ class Crew:
         index = 0
         items = None
         try:
-            items = self._sources.open(reader)
+            items = iter(reader())
+            # Anything else is closed by this thread, since a generator's clean-up may be tied to it.
+            if isinstance(items, Pass):
+                self._sources.on_close(items.close)
             for item in items:
                 if index < len(self._workers):
                     self._spawn(f"worker-{index}", partial(self._drive, index))
@@ -72,7 +75,7 @@ class Crew:
             while self._map_next(number):
                 pass
         finally:
-            self._workers[number].release()
+            self._workers[number].close()
 
     def _map_next(self, number: int) -> bool:
         """Map one input, and return whether to go on."""

@@ -126,7 +126,7 @@ def cache(reader: Reader[T]) -> Callable[[], Pass[T]]:
 
 
 def buffered(reader: Reader[T], size: int) -> Callable[[], Pass[T]]:
-    """Read about `size` items ahead on another thread. No size is unbounded: 0 counts as 1."""
+    """Read `size` items ahead, or two if that is more, on another thread. 0 does not mean unbounded."""
     check_readers("buffered", reader)
     check_count("buffered", "size", size, least=0)
     # Boxed, so that an item which is itself a generator is not taken for a mapper's.

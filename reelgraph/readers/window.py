@@ -32,11 +32,14 @@ class Window:
 
         self._inputs: deque[tuple[int, Any, int]] = deque()
         self._input_bytes = 0
+        self._idle_workers = 0
+        self._waking = False
         # Each open input's queue of results, oldest input first. Without order they share one queue.
         self._open: dict[int, deque[tuple[int, Any, bool, int]]] = {}
         self._due: deque[tuple[int, Any, bool, int]] = deque()
         self._result_count = 0
         self._result_bytes = 0
+        self._blocked_workers = False
 
         self._end = math.inf
         self._error: BaseException | None = None
@@ -50,7 +53,7 @@ class Window:
             self._open[index] = deque() if self._ordered and self._open else self._due
             self._inputs.append((index, item, size))
             self._input_bytes += size
-            self._input_ready.notify()
+            self._wake_a_worker()
             while index < self._end:
                 if len(self._open) < self._capacity and self._input_bytes < self._max_bytes:
                     return True
@@ -63,8 +66,12 @@ class Window:
             while not self._inputs:
                 if self._end < math.inf:
                     return None
+                self._idle_workers += 1
                 self._input_ready.wait()
+                self._idle_workers -= 1
+                self._waking = False
             index, item, size = self._inputs.popleft()
+            self._wake_a_worker()
             if self._input_bytes >= self._max_bytes:
                 self._input_room.notify()
             self._input_bytes -= size
@@ -85,6 +92,7 @@ class Window:
                     if awaited:
                         self._result_ready.notify()
                     return True
+                self._blocked_workers = True
                 self._result_room.wait()
             return False
 
@@ -113,6 +121,12 @@ class Window:
         if error is not None:
             raise error
 
+    def _wake_a_worker(self) -> None:
+        # One at a time, each waking the next if inputs remain: one worker often empties the queue alone.
+        if self._idle_workers and self._inputs and not self._waking:
+            self._waking = True
+            self._input_ready.notify()
+
     def _next_result(self) -> tuple[int, Any, bool, int] | None:
         with self._lock:
             while True:
@@ -128,5 +142,7 @@ class Window:
                 del self._open[index]
                 self._due = self._open.get(index + 1, self._due)
                 self._input_room.notify()
-            self._result_room.notify_all()
+            if self._blocked_workers:
+                self._blocked_workers = False
+                self._result_room.notify_all()
             return result

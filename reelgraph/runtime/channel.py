@@ -1,12 +1,15 @@
 """Pickled messages between a parent and a worker, with arrays sent straight from their own memory."""
 
 import io
+import mmap
 import pickle
-import pkgutil
 import select
 import socket
 import struct
 import sys
+from contextlib import suppress
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import cloudpickle
@@ -16,6 +19,7 @@ Frames = list[memoryview]
 
 _NUMBER = struct.Struct("=Q")
 _COPY_BELOW_BYTES = 64 << 10
+_MAP_FROM_BYTES = 16 << 20
 _SOCKET_BUFFER_BYTES = 1 << 20
 _LONGEST_POLL_MS = 2**31 - 1
 # A program that has restored SIGPIPE's default action must still survive its workers.
@@ -37,12 +41,24 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return (value if flags.writeable and flags.forc else value.copy()).__reduce_ex__(5)
         # Sent back whole, a class from the user's script would have its methods overwritten by copies.
         if self.to_parent and _is_from_script(value):
-            return pkgutil.resolve_name, (f"__main__:{value.__qualname__}",)
+            return _script_class, (value.__qualname__, _pickled_class(value))
         return super().reducer_override(value)
 
 
 def _is_from_script(value: object) -> bool:
-    return isinstance(value, type) and value.__module__ == "__main__" and "<" not in value.__qualname__
+    return isinstance(value, type) and value.__module__ == "__main__"
+
+
+@lru_cache(maxsize=64)
+def _pickled_class(cls: type) -> Any:
+    return cloudpickle.dumps(cls)
+
+
+def _script_class(name: str, pickled: bytes) -> Any:
+    try:
+        return attrgetter(name)(sys.modules["__main__"])
+    except AttributeError:
+        return pickle.loads(pickled)
 
 
 def encode(message: object, *, to_parent: bool = False) -> Frames:
@@ -92,7 +108,7 @@ class Channel:
         self._connection.close()
 
     def _read(self, size: int) -> memoryview:
-        whole = rest = memoryview(bytearray(size))
+        whole = rest = memoryview(_allocate(size))
         while rest:
             try:
                 # One call for the whole frame, so that the GIL is not fought for after every piece.
@@ -103,3 +119,13 @@ class Channel:
                 raise ChannelClosed
             rest = rest[received:]
         return whole
+
+
+def _allocate(size: int) -> bytearray | mmap.mmap:
+    if size < _MAP_FROM_BYTES:
+        return bytearray(size)
+    # malloc does not recycle blocks this large, and bytearray would fault in every page under the GIL.
+    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):  # Huge pages are Linux's, and optional there.
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return memory

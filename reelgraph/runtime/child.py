@@ -65,7 +65,7 @@ class Child:
                     process_group=0,
                 )
             except BaseException:
-                self.release()
+                self.close()
                 raise
             finally:
                 theirs.close()
@@ -83,7 +83,7 @@ class Child:
                     self._process.wait(_REAP_SECONDS)
         return _describe_exit(self._process.returncode)
 
-    def release(self) -> None:
+    def close(self) -> None:
         """Close our ends of the channel and the lifeline. Only the channel's user may call this."""
         self.channel.close()
         self._lifeline.close()
@@ -101,7 +101,7 @@ def _describe_exit(status: int | None) -> str:
 def _disown_after_fork() -> None:
     """Drop a fork's copies of the lifelines, which would keep the workers alive past their parent."""
     for child in list(_children):
-        child.release()
+        child.close()
     _spawning.release()
 
 

@@ -26,7 +26,7 @@ def _total(values: Iterable[object], seen: set[int], depth: int) -> int:
             seen.add(id(value))
             if isinstance(value, (str, bytes, bytearray)):
                 total += len(value)
-            elif isinstance(nbytes := getattr(value, "nbytes", None), int):
+            elif isinstance(nbytes := _attribute(value, "nbytes"), int):
                 total += nbytes
             elif depth:
                 total += _total(_members(value), seen, depth - 1)
@@ -42,4 +42,11 @@ def _members(value: object) -> tuple[object, ...]:
     if callable(value) or isinstance(value, ModuleType):
         return ()
     slots = [name for cls in type(value).__mro__ for name in vars(cls).get("__slots__", ())]
-    return (*getattr(value, "__dict__", {}).values(), *(getattr(value, name, None) for name in slots))
+    return (*_members(_attribute(value, "__dict__") or {}), *(_attribute(value, name) for name in slots))
+
+
+def _attribute(value: object, name: str) -> object:
+    try:
+        return getattr(value, name, None)
+    except Exception:  # Dictionaries that offer their keys as attributes often raise KeyError.
+        return None

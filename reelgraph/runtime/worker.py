@@ -18,8 +18,8 @@ Setup = Callable[[], object] | None
 
 # What loading an item and working out its timeout may take. A stat on a dead mount never returns.
 _PREPARE_SECONDS = 60.0
-# One death before the mapper runs may be chance, such as a kill while idle. Two are not.
-_ATTEMPTS = 2
+# A death before the mapper runs may be chance, such as a kill while idle, but not this often in a row.
+_ATTEMPTS = 3
 
 
 class WorkerError(RuntimeError):
@@ -45,7 +45,7 @@ class Worker(Protocol):
     def stop(self) -> None:
         """Cut short the work in hand, where that is possible. Any thread may call this."""
 
-    def release(self) -> None:
+    def close(self) -> None:
         """Free what the worker holds. Only the thread that calls `run` may call this."""
 
 
@@ -68,7 +68,7 @@ class ThreadWorker:
     def stop(self) -> None:
         pass
 
-    def release(self) -> None:
+    def close(self) -> None:
         pass
 
 
@@ -113,11 +113,11 @@ class ProcessWorker:
         except WorkerStartError:
             raise
         except Exception as error:
-            self.release()  # Now, because handing on the failure may have to wait for room.
+            self.close()  # Now, because handing on the failure may have to wait for room.
             yield failed_step(error, started)
         finally:
             if not finished:
-                self.release()
+                self.close()
 
     def stop(self) -> None:
         with self._starting:
@@ -126,10 +126,10 @@ class ProcessWorker:
         if child is not None:
             child.kill()
 
-    def release(self) -> None:
+    def close(self) -> None:
         if self._child is not None:
             self._child.kill()
-            self._child.release()
+            self._child.close()
             self._child = None
 
     def _hand_over(self, request: Frames, attempts: int = _ATTEMPTS) -> tuple[Child, float | Step]:
@@ -140,7 +140,7 @@ class ProcessWorker:
         except WorkerDied:
             if attempts == 1:
                 raise
-        self.release()
+        self.close()
         return self._hand_over(request, attempts - 1)
 
     def _follow(self, child: Child, allowed: float) -> Steps:
@@ -161,7 +161,7 @@ class ProcessWorker:
                 child = self._child = Child()
             failure: Step | None = _ask(child, encode(self._job), math.inf)
         except Exception as error:
-            self.release()
+            self.close()
             if isinstance(error, WorkerDied) and attempts > 1:
                 return self._start(attempts - 1)
             raise _start_error(error) from error
