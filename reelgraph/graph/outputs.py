@@ -1,0 +1,83 @@
+"""The two ways to get packets out of a graph: an observer is called with each, and a poller is asked."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from reelgraph.graph.calculator import Calculator
+from reelgraph.graph.context import Context
+from reelgraph.graph.contract import Contract
+from reelgraph.graph.errors import GraphError
+from reelgraph.graph.expansion import KINDS
+from reelgraph.graph.node_plan import DEFAULT_EXECUTOR, NodePlan
+from reelgraph.graph.packet import Packet
+from reelgraph.graph.ports import Link
+from reelgraph.graph.run import Run
+from reelgraph.graph.scheduler import deadline_after
+from reelgraph.graph.streams import InputQueue
+from reelgraph.graph.timestamp import ONE_OVER_POSTSTREAM
+
+Callback = Callable[[str, Packet], Any]
+
+
+class _Observer(Calculator):
+    def __init__(self, stream: str, callback: Callback) -> None:
+        self._stream, self._callback = stream, callback
+
+    def process(self, cc: Context) -> None:
+        self._callback(self._stream, cc.inputs[0])
+
+
+def plan_observer(stream: str, producer: NodePlan | None, callback: Callback, with_bounds: bool) -> NodePlan:
+    """Return a node that hands a stream to `callback`. As a node, it is serial and exerts backpressure."""
+    return NodePlan(
+        key="",
+        name=f"observer of {stream}",
+        calculator_name="observer",
+        build_calculator=lambda: _Observer(stream, callback),
+        contract=Contract(inputs={0: Any}, process_timestamp_bounds=with_bounds),
+        links={kind: {} for kind in KINDS} | {"input_stream": {0: Link(stream, "")}},
+        specs={},
+        executor=DEFAULT_EXECUTOR if producer is None else producer.executor,
+        is_observer=True,
+    )
+
+
+class OutputStreamPoller:
+    """Holds the packets of one stream until they are taken. Iterating ends when the stream does."""
+
+    def __init__(self, stream: str, limit: int) -> None:
+        self._stream, self._limit = stream, limit
+        self._attached: tuple[Run, InputQueue] | None = None
+
+    def attach(self, run: Run) -> None:
+        self._attached = (
+            run,
+            InputQueue(run.streams[self._stream], self._limit, run.scheduler.changed.notify_all),
+        )
+
+    def next(self, timeout: float | None = None) -> Packet | None:
+        """Wait for the next packet, and return None if there are no more.
+
+        If the run has failed or was cancelled, its error is raised once the packets before it are taken.
+        `TimeoutError` is raised after `timeout` seconds, and leaves the poller usable.
+        """
+        if self._attached is None:
+            raise GraphError(f"stream {self._stream!r} cannot be polled before start_run")
+        run, queue = self._attached
+        deadline = deadline_after(timeout)
+        run.scheduler.await_turn()
+        with run.scheduler.lock:
+            while not queue.packets:
+                if run.error is not None:
+                    raise run.error
+                if queue.front >= ONE_OVER_POSTSTREAM or run.is_done:
+                    return None
+                run.scheduler.wait(f"a packet on stream {self._stream!r}", deadline)
+            was_full, packet = queue.is_full, queue.pop()
+            if was_full:
+                run.settle()
+            return packet
+
+    def __iter__(self) -> Iterator[Packet]:
+        while (packet := self.next()) is not None:
+            yield packet
