@@ -41,7 +41,7 @@ class ClassIds:
         self._folded: dict[str, list[int]] = {}
         for class_id, name in enumerate(self._names):
             self._exact.setdefault(name, []).append(class_id)
-            self._folded.setdefault(fold(name) or name, []).append(class_id)
+            self._folded.setdefault(fold(name), []).append(class_id)
 
     def __call__(self, entry: Entry) -> tuple[int, ...]:
         """Return the entry's class ids: exactly one, unless the form is "multi"."""
@@ -85,9 +85,10 @@ class ClassIds:
         words = _SEPARATOR.sub(" ", whole).split()
         if all(map(_NUMBER.fullmatch, words)):
             return words
-        if self._find(whole):
+        each_is_known = all(map(self._find, written))
+        if self._find(whole) and not (each_is_known and self._form == "multi"):
             return [whole]
-        if all(map(self._find, written)):
+        if each_is_known:
             return list(written)
         parts = [part.strip() for part in _SEPARATOR.split(whole) if part.strip()]
         return parts if len(parts) > 1 or self._form != "multi" else list(written)

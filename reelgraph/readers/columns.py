@@ -26,7 +26,7 @@ column_key = lru_cache(maxsize=1024)(fold)
 
 
 class Columns:
-    """The usual columns, or those that the user chose. A choice may be a pattern: `{id}_{time:06}.mp4`."""
+    """The usual columns, or the user's choices: a name, a pattern (`{id}_{time:06}.mp4`) or "" for none."""
 
     def __init__(self, chosen: Mapping[str, str] | None = None) -> None:
         self.chosen = {role: name for role, name in (chosen or {}).items() if name is not None}
@@ -34,7 +34,7 @@ class Columns:
             hint = suggest(role, USUAL_NAMES, prefix="reader.columns.")
             raise UsageError(f"config key 'reader.columns.{role}' is unknown; {hint}")
         self._keys = {
-            role: [fold(name) for name in self._chosen_names(role) or usual]
+            role: [fold(name) for name in (self._chosen_names(role) if role in self.chosen else usual)]
             for role, usual in USUAL_NAMES.items()
         }
 
@@ -45,11 +45,11 @@ class Columns:
 
     def has_path(self, names: Collection[str]) -> bool:
         """Say whether one of these columns gives the path, or part of it."""
-        return any(fold(name) in self._keys["path"] for name in names)
+        return any(self.knows(name, "path") for name in names)
 
-    def knows(self, name: str) -> bool:
-        """Say whether a column of this name would be read."""
-        return any(fold(name) in keys for keys in self._keys.values())
+    def knows(self, name: str, *roles: str) -> bool:
+        """Say whether a column of this name would be read: at all, or for one of `roles`."""
+        return any(column_key(name) in self._keys[role] for role in roles or self._keys)
 
     def check_header(self, names: Collection[str], where: str) -> None:
         """Refuse a header that lacks a column that is needed, or has it twice."""
@@ -74,8 +74,6 @@ class Columns:
     def value(self, role: str, record: Record) -> object:
         """Return a row's value for "path", "label", "start" or "end"; None if it has none."""
         choice = self.chosen.get(role)
-        if choice == "":
-            return None
         if choice and _PLACEHOLDER.search(choice):
             return _PLACEHOLDER.sub(
                 lambda part: _text(record.get(column_key(part[1]))).zfill(int(part[2] or 0)), choice

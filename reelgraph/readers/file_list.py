@@ -1,6 +1,7 @@
 """A file list on disk: its entries, and where the files that it names are."""
 
 import os
+import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -24,8 +25,8 @@ class FileList:
         self.name = name
         if Path(name).is_fifo() or Path(name).is_char_device():
             raise UsageError(
-                f"{name}: is a pipe or a device, but a list is read more than once (to count it, and to "
-                "resume); save it as a .txt file and give that"
+                f"{name}: is a pipe or a device, but inputs are read more than once; save it as a file "
+                "(a list as .txt) and give that"
             )
         self._folders = _folders_to_search(name, root)
         head = list(islice(read_lines(name), HEADER_WITHIN_LINES + 1))
@@ -39,7 +40,7 @@ class FileList:
             where = place(self.name, number)
             path, labels, start, end, error = self._form.parse(row)
             file, *others = self._locate(path)
-            if others and not same_file(file, others[0]):
+            if others and not error and not same_file(file, others[0]):
                 error = f"{path!r} could be {file} or {others[0]}; choose with --set reader.root=FOLDER"
             yield Entry(
                 path or where, file, labels, start, end, where, error and f"{where}: {error}", self.name
@@ -51,20 +52,33 @@ class FileList:
 
     def _locate(self, path: str) -> list[str]:
         """Return the files that a path could mean; if none exists, the first place that was tried."""
-        files = self._candidates(path)
-        return files if len(files) == 1 else list(filter(os.path.exists, files)) or files[:1]
+        spellings = [path]
+        if "\\" in path or not path.isascii():
+            # Lists travel: Windows writes backslashes, and macOS stores accents apart from their letters.
+            forward = path.replace("\\", "/")
+            spellings += [
+                forward,
+                unicodedata.normalize("NFC", forward),
+                unicodedata.normalize("NFD", forward),
+            ]
+        for spelling in dict.fromkeys(spellings):
+            files = self._places(spelling)
+            if len(files) == len(spellings) == 1:
+                return files
+            if found := list(filter(os.path.exists, files)):
+                return found
+        return self._places(path)[:1]
 
     def _exists(self, path: str) -> bool:
-        return any(map(os.path.exists, self._candidates(path)))
+        return any(map(os.path.exists, self._locate(path)))
 
-    def _candidates(self, path: str) -> list[str]:
+    def _places(self, path: str) -> list[str]:
         # Plain strings: pathlib would take longer than all the rest of reading a line.
         if path.startswith("/"):
             return [path]
         if path.startswith("~/"):
             return [f"{Path.home()}{path[1:]}"]
-        spellings = (path, path.replace("\\", "/")) if "\\" in path else (path,)
-        return [f"{folder}/{spelling}" for folder in self._folders for spelling in spellings]
+        return [f"{folder}/{path}" for folder in self._folders]
 
 
 def _folders_to_search(name: str, root: str | os.PathLike[str] | None) -> list[str]:

@@ -36,11 +36,9 @@ def check_inputs(
     inputs: Iterable[Name], *, root: Name | None = None, columns: Mapping[str, str] | None = None
 ) -> None:
     """Raise `UsageError` for what can be seen to be wrong from the top of each folder and list."""
-    for source in _sources(inputs, root, columns):
+    for source in _sources((name for name in _names(inputs) if not is_video_name(name)), root, columns):
         # Without a video's suffix it is more likely a mistyped folder than a video that has gone.
-        if isinstance(source, tuple) and not (
-            is_video_name(source[0].path) or os.path.lexists(source[0].file)
-        ):
+        if isinstance(source, tuple) and not os.path.lexists(source[0].file):
             raise UsageError(f"{source[0].path}: no such file or folder")
 
 
@@ -57,8 +55,7 @@ def _sources(
     inputs: Iterable[Name], root: Name | None, columns: Mapping[str, str] | None
 ) -> Iterator[Folder | FileList | tuple[Entry]]:
     chosen = Columns(columns)
-    for given in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
-        name = os.fsdecode(given)
+    for name in _names(inputs):
         if name in ("", "-"):
             raise UsageError(f"input {name!r} is not a video, a folder or a list; give its path")
         on_disk = os.path.expanduser(name)  # noqa: PTH111 (pathlib would tidy the name as well)
@@ -72,6 +69,11 @@ def _sources(
             file = Path(on_disk).absolute()
             error = _misnamed_list(file) if kind == stat.S_IFREG and not is_video_name(name) else None
             yield (Entry(name, str(file), where=name, error=error),)
+
+
+def _names(inputs: Iterable[Name]) -> Iterator[str]:
+    # A lone name would otherwise be read letter by letter.
+    return map(os.fsdecode, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
 
 
 def _file_type(name: str) -> int | None:

@@ -1,6 +1,8 @@
 """The lines and cells of a text file that a person or a spreadsheet wrote."""
 
 import csv
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -8,7 +10,10 @@ from pathlib import Path
 from reelgraph.runtime.errors import UsageError
 
 MAX_LINE_CHARACTERS = 1_000_000
-DELIMITERS = "\t,;|"
+DELIMITERS = ",\t;|"
+
+# A hash that touches a word is no comment: "#cats.mp4" is a common name for a download.
+_FILLER = re.compile(rf'(?:[\s{DELIMITERS}]|"")*+|#+(?: .*)?|sep=.?|```\w*')
 
 Line = tuple[int, str]
 """A line's number, from 1, and its text without the line break."""
@@ -31,20 +36,20 @@ def read_lines(name: str) -> Iterator[Line]:
                         f"{place(name, number)}: longer than the limit of {MAX_LINE_CHARACTERS:,} "
                         "characters; put each entry on a line of its own"
                     )
-                if not _is_filler(text.strip()):
+                if not _FILLER.fullmatch(text.strip()):
                     yield number, text
     except OSError as error:
         raise UsageError(f"{name}: cannot be read: {error.strerror}") from None
 
 
-def _is_filler(text: str) -> bool:
-    # A hash that touches a word is no comment: "#cats.mp4" is a common name for a download.
-    return not text.strip(DELIMITERS + ' "#') or text.startswith(("# ", "#\t", "## "))
-
-
 def place(name: str, number: int) -> str:
     """Say where a line is, for a message."""
     return f"{name}, line {number}"
+
+
+def is_utf8(text: str) -> bool:
+    """Say whether the text was decoded in full, with no stray bytes in it."""
+    return re.search("[\ud800-\udfff]", text) is None
 
 
 def not_utf8(name: str, number: int) -> UsageError:
@@ -54,7 +59,7 @@ def not_utf8(name: str, number: int) -> UsageError:
 
 def fold(name: str) -> str:
     """Reduce a name to what stays the same in `Video Path`, `video_path` and `videoPath`."""
-    return "".join(filter(str.isalnum, name.casefold()))
+    return re.sub("[ _-]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def split_cells(text: str, delimiter: str) -> list[str]:

@@ -1,10 +1,10 @@
-"""The three forms of a file list: plain lines, a table with a header, and JSON Lines. No disk here."""
+"""The three forms of a file list: plain lines, a table with a header, and JSON Lines."""
 
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 from reelgraph.readers.columns import Columns, Record, column_key
@@ -13,11 +13,11 @@ from reelgraph.readers.lines import DELIMITERS, Line, place, split_cells, split_
 from reelgraph.runtime.errors import UsageError
 
 HEADER_WITHIN_LINES = 20
-_MAX_WORDS_IN_A_BARE_NAME = 32
+_MAX_WORDS_TO_TRY = 32
 
 _REST = rf"((?:[\s{DELIMITERS}].*)?)"
-_QUOTED = re.compile(rf"""(?:"((?:[^"]|"")+)"|'(.+?)'|“(.+?)”){_REST}""")
-_SUFFIXED = re.compile(rf"([^\t]*(?:{VIDEO_SUFFIX}|\.npy|\.pkl)){_REST}")
+_QUOTED = re.compile(rf"""(?:"((?:[^"]|"")++)"|'(.+?)'|“(.+?)”){_REST}""")
+_SUFFIXED = re.compile(rf"([^\t]*?(?:{VIDEO_SUFFIX}|\.npy|\.pkl)){_REST}")
 _GAP = re.compile(rf"\s*[{DELIMITERS}]\s*|\s+")
 _JSON_OBJECT = re.compile(r'\s*\{\s*"')
 
@@ -53,16 +53,17 @@ class Plain:
 
     def parse(self, row: str) -> Listed:
         text = row.strip()
-        if quoted := _QUOTED.fullmatch(text):
+        # A second suffix leaves the end of the name in doubt: `"Jaws" trailer.mp4`, `a.mp4 copy.mp4`.
+        if (quoted := _QUOTED.fullmatch(text)) and not _SUFFIXED.match(quoted[4]):
             path = quoted[2] or quoted[3] or quoted[1].replace('""', '"')
             return Listed(path, _split_labels(quoted[4]))
-        if suffixed := _SUFFIXED.fullmatch(text):
+        if (suffixed := _SUFFIXED.fullmatch(text)) and not _SUFFIXED.match(suffixed[2]):
             return Listed(suffixed[1], _split_labels(suffixed[2]))
-        return self._parse_bare_name(text)
+        return self._ask_the_disk(text)
 
-    def _parse_bare_name(self, text: str) -> Listed:
-        # With no suffix to mark the end of the name, only the disk knows if "take 2 7" is "take" or "take 2".
-        gaps = islice(_GAP.finditer(text, 1), _MAX_WORDS_IN_A_BARE_NAME)
+    def _ask_the_disk(self, text: str) -> Listed:
+        # Nothing else can tell whether "take 2 7" is "take" or "take 2".
+        gaps = islice(_GAP.finditer(text, 1), _MAX_WORDS_TO_TRY)
         names = [*(text[: gap.start()] for gap in gaps), text]
         found = [name for name in names if self.exists(name)]
         if len(found) > 1:
@@ -96,14 +97,14 @@ class Table:
         return (row for row in split_rows(body, self.delimiter) if tuple(row[1]) != self.header)
 
     def parse(self, row: list[str]) -> Listed:
-        listed = _from_record(dict(zip(map(column_key, self.header), row, strict=False)), self.columns)
+        record: dict[str, object] = dict(zip(map(column_key, self.header), row, strict=False))
         if "".join(row[len(self.header) :]).strip():
-            return Listed(
-                listed.path,
-                error=f"{len(row)} cells under a header of {len(self.header)}; "
-                f"put quotes around a cell that holds {self.delimiter!r}",
-            )
-        return listed
+            if not self.columns.knows(self.header[-1], "label"):
+                problem = f"{len(row)} cells under a header of {len(self.header)}"
+                advice = f"put quotes around a cell that holds {self.delimiter!r}"
+                return Listed(self.columns.path(record), error=f"{problem}; {advice}")
+            record[column_key(self.header[-1])] = row[len(self.header) - 1 :]
+        return _from_record(record, self.columns)
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ def choose_form(name: str, head: Sequence[Line], columns: Columns, exists: Calla
     if name.lower().endswith((".csv", ".tsv")):
         splits = [(split_cells(text, mark), number) for number, text in above_videos for mark in DELIMITERS]
         cells, number = max(splits, key=lambda split: sum(map(bool, split[0])), default=([], 0))
-        if len(cells) > 1 and not exists(cells[0]):
+        if sum(map(bool, cells)) > 1 and not exists(cells[0]):
             columns.check_header(cells, place(name, number))
     if any(columns.chosen.values()):
         raise UsageError(f"{name}: found no header with the columns that reader.columns names")
@@ -170,10 +171,11 @@ def choose_form(name: str, head: Sequence[Line], columns: Columns, exists: Calla
 def _find_table(lines: Sequence[Line], columns: Columns) -> Table | None:
     tables = []
     for number, text in lines:
-        for delimiter in chain(",", DELIMITERS, " "):
+        for delimiter in DELIMITERS + " ":
             cells = split_cells(text.strip(" "), delimiter)
             # Between spaces, "Video list" is a title and "video 300 0" is a folder of frames.
             if columns.has_path(cells) and (delimiter != " " or all(map(columns.knows, cells))):
                 tables.append(Table(columns, delimiter, tuple(cells), number))
+                break
     # A title such as "Video, batch 2" can pass for a header, but the real one names more columns.
     return max(tables, key=lambda table: sum(map(columns.knows, table.header)), default=None)
