@@ -1,6 +1,5 @@
 """The threads of one pass of a parallel map: a feeder, and one to drive each worker."""
 
-import _thread
 import atexit
 import threading
 import time
@@ -36,7 +35,7 @@ class Crew:
         scope = Scope()
         results = Pass(self._window.results(), scope)
         # A collection can strike in a thread that holds the window's lock, so another one closes.
-        dropped = weakref.finalize(results, _thread.start_new_thread, scope.close, ())
+        dropped = weakref.finalize(results, _start_thread, "closer", scope.close)
         dropped.atexit = False
         atexit.register(scope.close)
         scope.on_close(partial(atexit.unregister, scope.close))
@@ -46,9 +45,7 @@ class Crew:
         return results
 
     def _spawn(self, name: str, work: Callable[[], None]) -> None:
-        thread = threading.Thread(target=work, name=f"xmap-{name}", daemon=True)
-        thread.start()
-        self._threads.append(thread)
+        self._threads.append(_start_thread(name, work))
 
     def _feed(self, reader: Reader[Any]) -> None:
         index = 0
@@ -107,3 +104,9 @@ class Crew:
         for thread in self._threads:
             if thread is not threading.current_thread():
                 thread.join(max(0.0, deadline - time.monotonic()))
+
+
+def _start_thread(name: str, work: Callable[[], None]) -> threading.Thread:
+    thread = threading.Thread(target=work, name=f"xmap-{name}", daemon=True)
+    thread.start()
+    return thread

@@ -4,10 +4,14 @@ import math
 import threading
 from collections import deque
 from collections.abc import Iterator
+from queue import SimpleQueue
 from typing import Any
 
 from reelgraph.runtime.sizes import size_of
 from reelgraph.runtime.steps import NOTHING
+
+# The input's index, the value, whether it is that input's last, and its bytes.
+_Result = tuple[int, Any, bool, int]
 
 
 class Window:
@@ -23,20 +27,20 @@ class Window:
         self._max_bytes = max_bytes
         self._ordered = ordered
 
-        # Unlike a Lock's, an RLock's reacquisition after a wait cannot be broken by Ctrl-C.
         self._lock = threading.RLock()
         self._input_room = threading.Condition(self._lock)
         self._input_ready = threading.Condition(self._lock)
         self._result_room = threading.Condition(self._lock)
-        self._result_ready = threading.Condition(self._lock)
+        # Not a Condition: Ctrl-C at the wrong line of Condition.wait comes out as a RuntimeError.
+        self._doorbell: SimpleQueue[None] = SimpleQueue()
 
         self._inputs: deque[tuple[int, Any, int]] = deque()
         self._input_bytes = 0
         self._idle_workers = 0
         self._waking = False
         # Each open input's queue of results, oldest input first. Without order they share one queue.
-        self._open: dict[int, deque[tuple[int, Any, bool, int]]] = {}
-        self._due: deque[tuple[int, Any, bool, int]] = deque()
+        self._open: dict[int, deque[_Result]] = {}
+        self._due: deque[_Result] = deque()
         self._result_count = 0
         self._result_bytes = 0
         self._blocked_workers = False
@@ -89,8 +93,8 @@ class Window:
                     queue.append((index, value, last, size))
                     self._result_count += 1
                     self._result_bytes += size
-                    if awaited:
-                        self._result_ready.notify()
+                    if awaited and self._doorbell.empty():
+                        self._doorbell.put(None)
                     return True
                 self._blocked_workers = True
                 self._result_room.wait()
@@ -101,8 +105,9 @@ class Window:
         with self._lock:
             if index < self._end:
                 self._end, self._error = index, error
-                for waiters in (self._input_room, self._input_ready, self._result_room, self._result_ready):
+                for waiters in (self._input_room, self._input_ready, self._result_room):
                     waiters.notify_all()
+                self._doorbell.put(None)
 
     def close(self) -> None:
         """Drop everything, and release every thread that waits."""
@@ -114,9 +119,16 @@ class Window:
 
     def results(self) -> Iterator[Any]:
         """Yield the results as they fall due, then raise the error that ended the pass, if one did."""
-        while (result := self._next_result()) is not None:
-            if result[1] is not NOTHING:
-                yield result[1]
+        while True:
+            with self._lock:
+                if self._end < math.inf and next(iter(self._open), math.inf) > self._end:
+                    break
+                ready = bool(self._due)
+                value = self._pop() if ready else NOTHING
+            if not ready:
+                self._doorbell.get()
+            elif value is not NOTHING:
+                yield value
         error, self._error = self._error, None
         if error is not None:
             raise error
@@ -127,22 +139,15 @@ class Window:
             self._waking = True
             self._input_ready.notify()
 
-    def _next_result(self) -> tuple[int, Any, bool, int] | None:
-        with self._lock:
-            while True:
-                if self._end < math.inf and next(iter(self._open), math.inf) > self._end:
-                    return None
-                if self._due:
-                    break
-                self._result_ready.wait()
-            result = index, _, last, size = self._due.popleft()
-            self._result_count -= 1
-            self._result_bytes -= size
-            if last:
-                del self._open[index]
-                self._due = self._open.get(index + 1, self._due)
-                self._input_room.notify()
-            if self._blocked_workers:
-                self._blocked_workers = False
-                self._result_room.notify_all()
-            return result
+    def _pop(self) -> Any:
+        index, value, last, size = self._due.popleft()
+        self._result_count -= 1
+        self._result_bytes -= size
+        if last:
+            del self._open[index]
+            self._due = self._open.get(index + 1, self._due)
+            self._input_room.notify()
+        if self._blocked_workers:
+            self._blocked_workers = False
+            self._result_room.notify_all()
+        return value
