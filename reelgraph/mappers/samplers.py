@@ -1,0 +1,55 @@
+"""Chooses frame numbers and windows. Nothing here decodes."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_FRAMES = 100_000
+"""The most frames in one clip."""
+MAX_WINDOWS = 1_000_000
+
+
+def segment_centres(count: int, num_frames: int) -> list[int]:
+    """Return the middle frame of each of `num_frames` equal segments. A short video repeats frames."""
+    return [(2 * i + 1) * count // (2 * num_frames) for i in range(num_frames)]
+
+
+def segments(count: int, num_frames: int) -> list[range]:
+    """Return the frames of each segment. None is empty, and each holds its centre."""
+    edges = [i * count // num_frames for i in range(num_frames + 1)]
+    centres = segment_centres(count, num_frames)
+    ends = [max(edge, centre + 1) for edge, centre in zip(edges[1:], centres, strict=True)]
+    starts = [min(end, centre) for end, centre in zip([0, *ends], centres, strict=False)]
+    return [range(start, end) for start, end in zip(starts, ends, strict=True)]
+
+
+def random_in_segments(count: int, draws: NDArray[np.float64]) -> list[int]:
+    """Return one frame from each segment, given a number from [0, 1) for each."""
+    return [part[int(draw * len(part))] for part, draw in zip(segments(count, len(draws)), draws, strict=True)]
+
+
+def window_spans(start: float, end: float, window: float, stride: float) -> Iterator[tuple[float, float]]:
+    """Yield the start and end of each window, in seconds.
+
+    What remains after the last whole window gets a window of its own if that is at least half a window
+    long, and otherwise joins the last window.
+    """
+    if (end - start) / stride > MAX_WINDOWS:
+        raise ValueError(f"{end - start:g} s at a stride of {stride:g} s is over {MAX_WINDOWS} windows")
+    slack = 1e-6  # Times are sums of floats, so a whole window can fall short by a hair.
+    whole = max(1, math.floor((end - start - window + slack) / stride) + 1)
+    last = start + (whole - 1) * stride
+    yield from ((start + i * stride, start + i * stride + window) for i in range(whole - 1))
+    remainder = end - (last + max(window, stride))
+    if remainder + slack >= window / 2:
+        yield from ((last, last + window), (last + stride, end))
+    else:
+        yield last, end if stride <= window else min(end, last + window)
+
+
+def frames_between(times: NDArray[np.float64], start: float, end: float) -> range:
+    """Return the frames that start within [start, end), or else the one that is on show all that while."""
+    first, stop = np.searchsorted(times[:-1], [start - 1e-6, end - 1e-6]).tolist()
+    return range(first, stop) if stop > first else range(max(first - 1, 0), max(first, 1))

@@ -1,0 +1,60 @@
+"""Turns decoded frames into upright RGB arrays on the CPU, scaling and converting colour in one pass."""
+
+import struct
+from fractions import Fraction
+from typing import Any
+
+import av
+import numpy as np
+from av.sidedata.sidedata import SideDataContainer, Type
+from av.video.reformatter import Interpolation, VideoReformatter
+from numpy.typing import NDArray
+
+from reelgraph.mappers import hdr
+from reelgraph.mappers.geometry import Geometry, Orientation, Resize, plan_geometry
+
+Pixels = NDArray[np.uint8]
+
+# swscale widens its bilinear filter when it shrinks, as Pillow does. Its quicker rounding and half-size
+# colour are left off, since they move a model's probabilities by up to 0.13.
+_FILTER = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+# The matrix tags (ITU-T H.273) that swscale takes. It refuses the rest, so each gets its nearest.
+_MATRICES = {0, 1, 2, 4, 5, 6, 7, 9}
+_NEAREST_MATRIX = {10: 9, 14: 9}
+_UNSPECIFIED = 2
+
+
+class Scaler:
+    """Gives every frame of one video the same shape. Not for sharing between threads."""
+
+    def __init__(self, resize: Resize, pixel_aspect: Fraction) -> None:
+        self._resize, self._pixel_aspect = resize, pixel_aspect
+        self._reformatter = VideoReformatter()
+        self._geometry: Geometry | None = None
+
+    def __call__(self, frame: av.VideoFrame, first_size: tuple[int, int]) -> Pixels:
+        """Return `[height, width, 3]`, perhaps as a view. Frames are stretched to `first_size` if need be."""
+        if self._geometry is None:
+            self._geometry = plan_geometry(first_size, _orientation(frame), self._resize, self._pixel_aspect)
+        geometry = self._geometry
+        if frame.colorspace not in _MATRICES:
+            frame.colorspace = _NEAREST_MATRIX.get(frame.colorspace, _UNSPECIFIED)
+        is_hdr = frame.color_trc in (hdr.PQ, hdr.HLG)
+        pixels: NDArray[Any] = self._reformatter.reformat(
+            frame, *geometry.scaled, "rgb48le" if is_hdr else "rgb24", interpolation=_FILTER, threads=1
+        ).to_ndarray()
+        turn = geometry.orientation
+        pixels = pixels.swapaxes(0, 1) if turn.transpose else pixels
+        pixels = pixels[:: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1]
+        left, top, width, height = geometry.crop
+        pixels = pixels[top : top + height, left : left + width]
+        return hdr.tone_map(pixels, frame.color_trc, frame.color_primaries) if is_hdr else pixels
+
+
+def _orientation(frame: av.VideoFrame) -> Orientation:
+    # frame.rotation cannot tell a mirror from a turn, and frame.side_data ties the frame into a cycle.
+    matrix = SideDataContainer(frame).get(Type.DISPLAYMATRIX)
+    if matrix is None:
+        return Orientation()
+    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+    return Orientation.from_matrix(a, b, c, d)

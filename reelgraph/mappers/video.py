@@ -1,0 +1,163 @@
+"""`Video`: exact frames by number, from any file that FFmpeg reads."""
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Self, TypeVar
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from reelgraph.mappers.bitstream import Doubt
+from reelgraph.mappers.container import Container, Source, VideoError, VideoInput
+from reelgraph.mappers.decoder import Decoder
+from reelgraph.mappers.geometry import Resize
+from reelgraph.mappers.scaler import Pixels, Scaler
+from reelgraph.mappers.sequential import SequentialDecoder
+from reelgraph.mappers.sparse import SparseDecoder
+
+T = TypeVar("T")
+MAX_CLIP_BYTES = 16 << 30
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """Some frames of one video."""
+
+    pixels: Pixels
+    """uint8 `[frames, height, width, 3]`, RGB, upright."""
+    indices: list[int]
+    """Which frames they are."""
+    seconds: list[float]
+    """When each is shown; the video's first frame is at 0."""
+    warnings: tuple[str, ...] = ()
+    """What was found wrong with the file."""
+
+
+class Video:
+    """An open video. Frame `i` is the `i`-th frame that a plain sequential decode shows.
+
+    `stream` picks among several video streams, from 0; the default is FFmpeg's best. A file that cannot be
+    read raises `VideoError`. One thread at a time may use a `Video`.
+    """
+
+    def __init__(self, source: VideoInput, *, stream: int | None = None) -> None:
+        with ExitStack() as stack:
+            opened = stack.enter_context(closing(Source(source)))
+            self._container = stack.enter_context(closing(Container(opened, stream, quick=True)))
+            self._decoder: Decoder | None
+            try:
+                self._decoder = stack.enter_context(closing(SparseDecoder(self._container)))
+            except (Doubt, av.FFmpegError):
+                self._decoder = SequentialDecoder(self._container)
+            self._resources = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._decoder = None
+        self._resources.close()
+
+    def __len__(self) -> int:
+        return self.attempt(lambda decoder: decoder.count())
+
+    @property
+    def decoder(self) -> Decoder:
+        if self._decoder is None:
+            raise ValueError("the video is closed")
+        return self._decoder
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What has been found wrong with the file so far."""
+        return tuple(self.decoder.warnings)
+
+    def times(self) -> NDArray[np.float64]:
+        """Return when each frame starts and, as one more entry, when the last ends, in seconds."""
+        return self.attempt(lambda decoder: decoder.times())
+
+    def frames_at(
+        self,
+        indices: Iterable[int],
+        *,
+        short_side: int | None = None,
+        crop_size: int | None = None,
+        square_pixels: bool = False,
+    ) -> Pixels:
+        """Return uint8 `[len(indices), height, width, 3]`, RGB, upright.
+
+        Indices come in any order and may repeat; negative ones count from the end. Frames are scaled to
+        `short_side`, then cut to their central `crop_size` square. `square_pixels` unsqueezes anamorphic video.
+        """
+        resize = Resize(short_side, crop_size, square_pixels)
+        wanted = [operator.index(index) for index in indices]
+
+        def choose(decoder: Decoder) -> list[int]:
+            count = decoder.count()
+            return [i + count if -count <= i < 0 else i for i in wanted]
+
+        if not wanted:
+            return self.read(lambda decoder: [0], resize).pixels[:0]
+        return self.read(choose if min(wanted) < 0 else lambda decoder: wanted, resize).pixels
+
+    def frames(
+        self, *, short_side: int | None = None, crop_size: int | None = None, square_pixels: bool = False
+    ) -> Iterator[tuple[float, Pixels]]:
+        """Yield every frame's time in seconds and its pixels, holding one frame at a time."""
+        scaler = self.scaler(Resize(short_side, crop_size, square_pixels))
+        decoder = self.decoder
+        if not isinstance(decoder, SequentialDecoder):
+            decoder = SequentialDecoder(self._container)
+            decoder.warnings = self.decoder.warnings
+        for decoded in decoder.all():
+            yield decoded.seconds, np.ascontiguousarray(scaler(decoded.frame, decoder.size))
+
+    def read(self, choose: Callable[[Decoder], Sequence[int]], resize: Resize) -> Clip:
+        """Return the frames that `choose` picks. It picks again if the file's index turns out to be wrong."""
+        return self.attempt(lambda decoder: self._collect(decoder, list(choose(decoder)), resize))
+
+    def attempt(self, action: Callable[[Decoder], T]) -> T:
+        """Run `action` on the fast decoder, or on the sure one from the moment that the fast one has doubts."""
+        if isinstance(self.decoder, SparseDecoder):
+            try:
+                return action(self.decoder)
+            except (Doubt, av.FFmpegError):
+                self._decoder = SequentialDecoder(self._container)
+        try:
+            return action(self.decoder)
+        except av.FFmpegError as error:
+            raise VideoError(f"the frames cannot be converted to RGB: {error.strerror}") from error
+
+    def scaler(self, resize: Resize) -> Scaler:
+        """Return what turns this video's decoded frames into pixels."""
+        if not resize.square_pixels:
+            return Scaler(resize, Fraction(1))
+        # The shape of a pixel may be written only in the stream itself, which a quick opening does not read.
+        with closing(self._container.reopen()) as probed:
+            return Scaler(resize, probed.stream.sample_aspect_ratio or Fraction(1))
+
+    def _collect(self, decoder: Decoder, indices: list[int], resize: Resize) -> Clip:
+        places = defaultdict(list)
+        for place, index in enumerate(indices):
+            places[index].append(place)
+        scaler, seconds = self.scaler(resize), [0.0] * len(indices)
+        pixels = None
+        for decoded in decoder.frames(sorted(index for index in places if index >= 0)):
+            image = scaler(decoded.frame, decoder.size)
+            if pixels is None:
+                if len(indices) * image.size > MAX_CLIP_BYTES:
+                    raise ValueError(f"{len(indices)} frames of this size are over {MAX_CLIP_BYTES >> 30} GB")
+                pixels = np.empty((len(indices), *image.shape), np.uint8)
+            for place in places.pop(decoded.number):
+                pixels[place], seconds[place] = image, decoded.seconds
+        if places or pixels is None:
+            raise IndexError(f"there is no frame {min(places)}; the video has {decoder.count()}")
+        return Clip(pixels, indices, seconds, self.warnings)

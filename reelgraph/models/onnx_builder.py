@@ -1,0 +1,97 @@
+"""Writes an ONNX graph from a checkpoint's weights, one layer at a time."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike, NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+OPSET = 18
+Value = str
+"""The name of a tensor in the graph."""
+Shape = Sequence[int | str]
+
+
+class GraphBuilder:
+    """Each method adds nodes and returns the name of their result.
+
+    Large constants go straight to `data`, ONNX's external data file, so that a model is never whole in
+    memory and may exceed protobuf's 2 GB.
+    """
+
+    def __init__(self, weight: Callable[[str], NDArray[np.float32]], data: BinaryIO) -> None:
+        self.weight = weight
+        self._data = data
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[TensorProto] = []
+        self._inputs: list[onnx.ValueInfoProto] = []
+
+    def input(self, name: str, shape: Shape, dtype: type = np.float32) -> Value:
+        element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self._inputs.append(helper.make_tensor_value_info(name, element, shape))
+        return name
+
+    def op(self, kind: str, *inputs: Value | ArrayLike, **attributes: Any) -> Value:
+        """Add one operator. Inputs that are not names become constants."""
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        output = f"{kind}_{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, names, [output], name=output, **attributes))
+        return output
+
+    def reshape(self, x: Value, *shape: int) -> Value:
+        """As in ONNX, a size of 0 keeps the input's size on that axis."""
+        return self.op("Reshape", x, shape)
+
+    def slice(self, x: Value, axis: int, start: int, stop: int) -> Value:
+        return self.op("Slice", x, [start], [stop], [axis])
+
+    def mean(self, x: Value, axis: int) -> Value:
+        return self.op("ReduceMean", x, [axis], keepdims=0)
+
+    def unit_length(self, x: Value) -> Value:
+        return self.op("Div", x, self.op("Sqrt", self.op("ReduceSum", self.op("Mul", x, x), [-1])))
+
+    def linear(self, x: Value, name: str, *, bias: bool = True, scale: float = 1.0) -> Value:
+        """Apply the checkpoint's `torch.nn.Linear` of that name, times `scale`."""
+        # Engines keep weights as [out, in], so this transposition costs nothing and saves them one.
+        y = self.op("MatMul", x, self.op("Transpose", self.weight(f"{name}.weight") * np.float32(scale)))
+        return self.op("Add", y, self.weight(f"{name}.bias") * np.float32(scale)) if bias else y
+
+    def layer_norm(self, x: Value, name: str, epsilon: float) -> Value:
+        gain, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
+        return self.op("LayerNormalization", x, gain, bias, axis=-1, epsilon=epsilon)
+
+    def save(self, path: Path, outputs: Mapping[str, tuple[Value, Shape]]) -> None:
+        """Write the graph, beside its data file, with these named float32 outputs."""
+        nodes = self._nodes + [helper.make_node("Identity", [x], [name]) for name, (x, _) in outputs.items()]
+        declared = [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, (_, shape) in outputs.items()
+        ]
+        graph = helper.make_graph(nodes, path.stem, self._inputs, declared, self._constants)
+        model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])
+        path.write_bytes(model.SerializeToString())
+
+    def _constant(self, value: ArrayLike) -> Value:
+        array = np.asarray(value)
+        array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32, order="C", copy=False)
+        name = f"constant_{len(self._constants)}"
+        if array.nbytes < 1024:
+            self._constants.append(numpy_helper.from_array(array, name))
+            return name
+        # Engines map the data file into memory, and their kernels want aligned rows.
+        self._data.write(bytes(-self._data.tell() % 64))
+        tensor = TensorProto(
+            name=name,
+            dims=array.shape,
+            data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
+            data_location=TensorProto.EXTERNAL,
+        )
+        place = {"location": Path(self._data.name).name, "offset": self._data.tell(), "length": array.nbytes}
+        for key, entry in place.items():
+            tensor.external_data.add(key=key, value=str(entry))
+        self._data.write(array.data)
+        self._constants.append(tensor)
+        return name
