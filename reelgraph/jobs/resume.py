@@ -8,6 +8,7 @@ output, that says what file it was made from.
 import re
 import sqlite3
 import threading
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -68,6 +69,8 @@ class EarlierRows:
         self._index = sqlite3.connect("", check_same_thread=False)
         self._index.executescript(_TABLES)
         self.is_empty = True
+        # A changed video that is listed n times would otherwise be held against its n old rows n times.
+        self._recent_misses: deque[dict[str, int | None]] = deque(maxlen=64)
         # The thread that reads ahead may still be asking when the run is closed.
         self._lock = threading.Lock()
 
@@ -104,9 +107,12 @@ class EarlierRows:
         if self.is_empty or wanted.entry.error:
             return None
         key = _digest(wanted.key)
+        query = {"key": key, "size": wanted.size, "place": wanted.place}
+        if query in self._recent_misses:
+            return None
         with self._lock:
-            query = {"key": key, "size": wanted.size, "place": wanted.place}
             if not (found := self._index.execute(_FIRST_MATCH, query).fetchone()):
+                self._recent_misses.append(query)
                 return None
             self._index.execute("DELETE FROM rows WHERE (key, unlisted, offset) = (?, ?, ?)", (key, *found))
         return bool(found[0]), found[1]

@@ -14,6 +14,7 @@ from reelgraph.runtime.errors import UsageError
 
 HEADER_WITHIN_LINES = 20
 _MAX_WORDS_TO_TRY = 32
+_NOT_JSON = 'not a JSON object; write one a line, such as {"path": "a.mp4"}'
 
 _REST = rf"((?:[\s{DELIMITERS}].*)?)"
 _QUOTED = re.compile(rf"""(?:"((?:[^"]|"")++)"|'(.+?)'|“(.+?)”){_REST}""")
@@ -120,9 +121,6 @@ class JsonLines:
         if (values := _json_object(row)) is None:
             return Listed("", error=_NOT_JSON)
         return _from_record({column_key(name): value for name, value in values.items()}, self.columns)
-
-
-_NOT_JSON = 'not a JSON object; write one a line, such as {"path": "a.mp4"}'
 
 
 def _json_object(text: str) -> dict[str, object] | None:
