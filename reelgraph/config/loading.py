@@ -4,7 +4,6 @@ import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,10 @@ from reelgraph.runtime.errors import UsageError, suggest
 SECTIONS: Registry[Any] = Registry("config section")
 register_section = SECTIONS.register
 """`@register_section("name")` on a dataclass adds a top-level section with its keys and defaults."""
+
+# The wheel has the recipes inside the package, and a clone has them beside it.
+_PACKAGE = Path(__file__).parents[1]
+SHIPPED = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs"
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | DictConfig
 Overrides = Iterable[str | tuple[str, Any]]
@@ -48,11 +51,7 @@ def load(source: ConfigSource, overrides: Overrides, check: Callable[[DictConfig
 def find_config(name: str | os.PathLike[str], folder: Path = Path()) -> Path:
     """Return the config at that path, or else the shipped one of that name."""
     path = folder / Path(name).expanduser()
-    shipped = {
-        Path(file.name).stem: Path(str(file))
-        for file in files("reelgraph.configs").iterdir()
-        if file.name.endswith(".yaml")
-    }
+    shipped = {file.stem: file for file in SHIPPED.glob("*.yaml")}
     bare = os.fspath(name).removeprefix("configs/").removesuffix(".yaml")
     if bare in shipped and not path.is_file():
         return shipped[bare]

@@ -9,9 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-
-class Doubt(Exception):
-    """The file is not as the fast path assumes, so only a sequential decode can tell its frames."""
+from reelgraph.mappers.errors import Doubt
 
 
 class Picture(NamedTuple):

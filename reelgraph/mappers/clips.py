@@ -8,8 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from reelgraph.mappers.container import VideoError, VideoInput
+from reelgraph.mappers.container import VideoInput
 from reelgraph.mappers.decoder import Decoder
+from reelgraph.mappers.errors import VideoError
 from reelgraph.mappers.geometry import Resize
 from reelgraph.mappers.samplers import (
     MAX_FRAMES,

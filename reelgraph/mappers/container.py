@@ -13,6 +13,8 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition
 from av.video.stream import VideoStream
 
+from reelgraph.mappers.errors import VideoAccessError, VideoError
+
 VideoInput = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
 Packet = av.Packet
 
@@ -26,14 +28,6 @@ _HEADER_ONLY = _OPTIONS | {"codec_whitelist": "none", "probesize": "32", "analyz
 _FULL_HEADERS = {"mov", "matroska"}, {"h264", "hevc", "vp8", "vp9", "av1"}
 # FFmpeg renders any text file as a terminal session.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
-
-
-class VideoError(Exception):
-    """A video cannot be read. The message names the cause."""
-
-
-class VideoAccessError(VideoError, OSError):
-    """The file could not be reached, so another try may succeed."""
 
 
 class Source:
@@ -118,7 +112,9 @@ class _Cursor:
     """A position of its own in a shared file."""
 
     def __init__(self, source: Source) -> None:
-        self.name = source.name.replace("%", "_")  # FFmpeg takes a hint from the ending, and %d for a pattern.
+        self.name = source.name.replace(
+            "%", "_"
+        )  # FFmpeg takes a hint from the ending, and %d for a pattern.
         self._source = source
         self._position = 0
 

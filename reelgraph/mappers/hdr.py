@@ -43,7 +43,9 @@ def _light_table(transfer: int) -> NDArray[np.float32]:
     code = np.linspace(0, 1, 1 << 16)
     if transfer == PQ:
         root = code ** (1 / 78.84375)
-        nits = 10000 * (np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)) ** (1 / 0.1593017578125)
+        nits = 10000 * (np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)) ** (
+            1 / 0.1593017578125
+        )
         return np.asarray(nits / WHITE_NITS, np.float32)
     bright = (np.exp((code - 0.55991073) / 0.17883277) + 0.28466892) / 12
     return np.where(code <= 0.5, code**2 / 3, bright).astype(np.float32)

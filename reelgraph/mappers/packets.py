@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
-from reelgraph.mappers.bitstream import Doubt, Picture, describer
+from reelgraph.mappers.bitstream import Picture, describer
 from reelgraph.mappers.container import Container, Packet
+from reelgraph.mappers.errors import Doubt
 
 MAX_GAP_SECONDS = 10.0
 """A longer jump in a transport stream's clock is a splice, not a pause, as the ffmpeg command has it."""
@@ -103,7 +104,9 @@ class GopReader:
 
     def _list_by_reading(self) -> None:
         latest = None
-        longest_gap = MAX_GAP_SECONDS / self._container.tick if self._container.format == "mpegts" else 1 << 63
+        longest_gap = (
+            MAX_GAP_SECONDS / self._container.tick if self._container.format == "mpegts" else 1 << 63
+        )
         for number, (position, coded) in enumerate(self._split(self._stream)):
             times = sorted(packet.pts for packet in coded if not packet.hidden)
             steps = pairwise(times if latest is None else [latest, *times])

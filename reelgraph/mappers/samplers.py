@@ -27,7 +27,9 @@ def segments(count: int, num_frames: int) -> list[range]:
 
 def random_in_segments(count: int, draws: NDArray[np.float64]) -> list[int]:
     """Return one frame from each segment, given a number from [0, 1) for each."""
-    return [part[int(draw * len(part))] for part, draw in zip(segments(count, len(draws)), draws, strict=True)]
+    return [
+        part[int(draw * len(part))] for part, draw in zip(segments(count, len(draws)), draws, strict=True)
+    ]
 
 
 def window_spans(start: float, end: float, window: float, stride: float) -> Iterator[tuple[float, float]]:

@@ -7,6 +7,7 @@ from typing import Any
 import av
 import numpy as np
 from av.sidedata.sidedata import SideDataContainer, Type
+from av.video.plane import VideoPlane
 from av.video.reformatter import Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
@@ -17,7 +18,7 @@ Pixels = NDArray[np.uint8]
 
 # swscale widens its bilinear filter when it shrinks, as Pillow does. Its quicker rounding and half-size
 # colour are left off, since they move a model's probabilities by up to 0.13.
-_FILTER = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+FILTER = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 # The matrix tags (ITU-T H.273) that swscale takes. It refuses the rest, so each gets its nearest.
 _MATRICES = {0, 1, 2, 4, 5, 6, 7, 9}
 _NEAREST_MATRIX = {10: 9, 14: 9}
@@ -33,22 +34,29 @@ class Scaler:
         self._geometry: Geometry | None = None
 
     def __call__(self, frame: av.VideoFrame, first_size: tuple[int, int]) -> Pixels:
-        """Return `[height, width, 3]`, perhaps as a view. Frames are stretched to `first_size` if need be."""
+        """Return `[height, width, 3]`. Frames are stretched to `first_size` if need be."""
         if self._geometry is None:
             self._geometry = plan_geometry(first_size, _orientation(frame), self._resize, self._pixel_aspect)
         geometry = self._geometry
         if frame.colorspace not in _MATRICES:
             frame.colorspace = _NEAREST_MATRIX.get(frame.colorspace, _UNSPECIFIED)
         is_hdr = frame.color_trc in (hdr.PQ, hdr.HLG)
-        pixels: NDArray[Any] = self._reformatter.reformat(
-            frame, *geometry.scaled, "rgb48le" if is_hdr else "rgb24", interpolation=_FILTER, threads=1
-        ).to_ndarray()
-        turn = geometry.orientation
-        pixels = pixels.swapaxes(0, 1) if turn.transpose else pixels
-        pixels = pixels[:: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1]
-        left, top, width, height = geometry.crop
-        pixels = pixels[top : top + height, left : left + width]
+        # swscale writes planes three times as fast as packed RGB, with the same values.
+        layout, dtype = ("gbrp16le", "<u2") if is_hdr else ("gbrp", "u1")
+        scaled = self._reformatter.reformat(frame, *geometry.scaled, layout, interpolation=FILTER, threads=1)
+        green, blue, red = (_upright_crop(plane, dtype, geometry) for plane in scaled.planes)
+        pixels = np.stack([red, green, blue], axis=-1)
         return hdr.tone_map(pixels, frame.color_trc, frame.color_primaries) if is_hdr else pixels
+
+
+def _upright_crop(plane: VideoPlane, dtype: str, geometry: Geometry) -> NDArray[Any]:
+    strides = (plane.line_size, np.dtype(dtype).itemsize)
+    values = np.ndarray((plane.height, plane.width), dtype, plane, strides=strides)
+    turn, (left, top, width, height) = geometry.orientation, geometry.crop
+    values = (values.T if turn.transpose else values)[
+        :: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1
+    ]
+    return values[top : top + height, left : left + width]
 
 
 def _orientation(frame: av.VideoFrame) -> Orientation:

@@ -8,8 +8,9 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from reelgraph.mappers.container import Container, VideoError
+from reelgraph.mappers.container import Container
 from reelgraph.mappers.decoder import Choose, Decoded, shortfall
+from reelgraph.mappers.errors import VideoError
 from reelgraph.mappers.packets import MAX_GAP_SECONDS
 
 _KEPT_BYTES = 100 << 20

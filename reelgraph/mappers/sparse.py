@@ -7,9 +7,9 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from reelgraph.mappers.bitstream import Doubt
 from reelgraph.mappers.container import Container
 from reelgraph.mappers.decoder import Decoded, shortfall
+from reelgraph.mappers.errors import Doubt
 from reelgraph.mappers.packets import Coded, GopReader
 from reelgraph.mappers.plan import HIDDEN, FrameIndex, Gop, Run, cheapest_frames, plan_decode
 

@@ -12,9 +12,9 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from reelgraph.mappers.bitstream import Doubt
-from reelgraph.mappers.container import Container, Source, VideoError, VideoInput
+from reelgraph.mappers.container import Container, Source, VideoInput
 from reelgraph.mappers.decoder import Decoder
+from reelgraph.mappers.errors import Doubt, VideoError
 from reelgraph.mappers.geometry import Resize
 from reelgraph.mappers.scaler import Pixels, Scaler
 from reelgraph.mappers.sequential import SequentialDecoder
@@ -118,7 +118,7 @@ class Video:
             decoder = SequentialDecoder(self._container)
             decoder.warnings = self.decoder.warnings
         for decoded in decoder.all():
-            yield decoded.seconds, np.ascontiguousarray(scaler(decoded.frame, decoder.size))
+            yield decoded.seconds, scaler(decoded.frame, decoder.size)
 
     def read(self, choose: Callable[[Decoder], Sequence[int]], resize: Resize) -> Clip:
         """Return the frames that `choose` picks. It picks again if the file's index turns out to be wrong."""

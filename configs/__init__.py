@@ -1,1 +1,0 @@
-"""The recipes that ship with reelgraph; `--config` takes their names."""
