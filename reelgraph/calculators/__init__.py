@@ -1,5 +1,6 @@
 """The node library: flow control, image, inference and tags. Importing it registers every calculator."""
 
-from reelgraph.calculators import routing
+from reelgraph.calculators import flow_limiter, loops, rates, reader_source, routing, tagging, video_io  # noqa: F401
+from reelgraph.graph import CalculatorGraph
 
-__all__ = ["routing"]
+__all__ = ["CalculatorGraph"]

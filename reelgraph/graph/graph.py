@@ -166,6 +166,7 @@ class CalculatorGraph:
         """Wait until the inputs are closed and every node has closed. Raises the run's error, if any."""
         run, deadline = self._started(), deadline_after(timeout)
         with run.scheduler.lock:
+            run.settle()
             while not run.is_done:
                 run.scheduler.wait("the run to end", deadline)
         for executor in run.own_executors:

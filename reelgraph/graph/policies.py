@@ -68,7 +68,10 @@ class DefaultInputStreamHandler(_InStep):
 
 @register_input_policy
 class EarlyCloseInputStreamHandler(_InStep):
-    """Reads the inputs in step, and closes as soon as one has ended: the way out of a loop."""
+    """Reads the inputs in step, and closes as soon as one has ended: the way out of a loop.
+
+    Real-time if that input skipped timestamps before it ended, since those may or may not get their calls.
+    """
 
     def next_call(self) -> Call | None:
         return None if _any_done(self.queues) else super().next_call()
@@ -104,15 +107,10 @@ class FixedSizeInputStreamHandler(_InStep):
         ]
         if not self._fixed_min_size:
             self._kept_from = max([self._kept_from, *cuts])
-            # The newest timestamp that all inputs have settled survives, or a node whose inputs arrive
-            # at different delays would never run.
-            cut = min(self._kept_from, *(queue.stream.bound - 1 for queue in queues))
         elif len(cuts) == len(queues):
-            cut = min(cuts)
-        else:
-            return
+            self._kept_from = min(cuts)
         for queue in queues:
-            queue.drop_before(cut)
+            queue.drop_before(self._kept_from)
 
 
 @register_input_policy

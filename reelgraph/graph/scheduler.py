@@ -50,13 +50,11 @@ class Scheduler:
         self.on_idle, self.on_error = on_idle, on_error
 
     def await_turn(self) -> None:
-        """Return when the lock is likely to be free.
-
-        A thread that blocks on a lock gets it before it gets the GIL. Its rival then blocks in turn, and
-        the two go on to swap at every packet. Sleeping instead lets the holder run on undisturbed.
+        """Return when the lock is likely to be free. For the application's threads, which Ctrl-C can
+        interrupt, and which must therefore take the lock by `with` and not by trying until it works.
         """
         while self.lock.locked():
-            time.sleep(1e-5)
+            _step_aside()
 
     def wait(self, what: str, deadline: float | None = None) -> None:
         """Let go of the lock until something may have changed."""
@@ -111,8 +109,9 @@ class WorkQueue:
 
     def _work(self) -> None:
         scheduler = self._scheduler
-        scheduler.await_turn()
-        with scheduler.lock:
+        while not scheduler.lock.acquire(False):
+            _step_aside()
+        try:
             scheduler.working_threads.add(threading.get_ident())
             self._run_tasks()
             scheduler.working_threads.discard(threading.get_ident())
@@ -121,6 +120,8 @@ class WorkQueue:
                 self._start_job()
             if not scheduler.jobs:
                 scheduler.on_idle()
+        finally:
+            scheduler.lock.release()
 
     def _run_tasks(self) -> None:
         tasks, lock = self._tasks, self._scheduler.lock
@@ -140,10 +141,15 @@ class WorkQueue:
                 failure = error
             # Large values are freed now rather than at the next call, and their finalizers run unlocked.
             cc.inputs = _NO_INPUTS
-            if lock.locked():
-                self._scheduler.await_turn()
-            lock.acquire()
+            while not lock.acquire(False):
+                _step_aside()
             self._jobs_between_calls += 1
             end(cc, failure)
             if self._is_shared:
                 return
+
+
+def _step_aside() -> None:
+    # A thread that blocks on a lock gets it before it gets the GIL. Its rival then blocks in turn, and the
+    # two go on to swap at every packet, which triples the cost. Sleeping lets the holder run on instead.
+    time.sleep(1e-5)

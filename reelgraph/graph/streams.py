@@ -15,6 +15,7 @@ from reelgraph.graph.timestamp import (
     ONE_OVER_POSTSTREAM,
     POSTSTREAM,
     PRESTREAM,
+    UNSTARTED,
     Timestamp,
     bound_after,
     last_settled,
@@ -51,8 +52,9 @@ class Stream:
     def add(self, packet: Packet) -> None:
         timestamp = packet.timestamp
         if packet.is_empty:
-            self._check_allowed(timestamp)
-            self._pending_bound = max(self._pending_bound, bound_after(timestamp))
+            if timestamp != UNSTARTED:
+                self._check_allowed(timestamp)
+                self.set_next_timestamp_bound(bound_after(timestamp))
             return
         for check in self._checks:
             check(packet.value)
