@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import av
-import numpy as np
-from numpy.typing import NDArray
 
 from reelgraph.mappers.container import Container
 
@@ -29,7 +27,7 @@ class Decoder(Protocol):
     def count(self, choose: Choose | None = None) -> int:
         """Return the number of frames. `choose` tells which will be asked for next."""
 
-    def times(self) -> NDArray[np.float64]:
+    def times(self) -> Sequence[float]:
         """Return when each frame starts, and then when the last one ends, in seconds from the first."""
 
     def cheapest(self, segments: Sequence[range], centres: Sequence[int]) -> list[int]:

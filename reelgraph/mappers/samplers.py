@@ -1,7 +1,8 @@
 """Chooses frame numbers and windows. Nothing here decodes."""
 
 import math
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +52,7 @@ def window_spans(start: float, end: float, window: float, stride: float) -> Iter
         yield last, end if stride <= window else min(end, last + window)
 
 
-def frames_between(times: NDArray[np.float64], start: float, end: float) -> range:
+def frames_between(times: Sequence[float], start: float, end: float) -> range:
     """Return the frames that start within [start, end), or else the one that is on show all that while."""
-    first, stop = np.searchsorted(times[:-1], [start - 1e-6, end - 1e-6]).tolist()
+    first, stop = (bisect_left(times, time - 1e-6, hi=len(times) - 1) for time in (start, end))
     return range(first, stop) if stop > first else range(max(first - 1, 0), max(first, 1))

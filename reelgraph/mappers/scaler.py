@@ -2,10 +2,11 @@
 
 import struct
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import av
 import numpy as np
+from av.filter import Graph
 from av.sidedata.sidedata import SideDataContainer, Type
 from av.video.plane import VideoPlane
 from av.video.reformatter import Interpolation, VideoReformatter
@@ -38,6 +39,8 @@ class Scaler:
         if self._geometry is None:
             self._geometry = plan_geometry(first_size, _orientation(frame), self._resize, self._pixel_aspect)
         geometry = self._geometry
+        if frame.interlaced_frame:
+            frame = _as_progressive(frame)
         if frame.colorspace not in _MATRICES:
             frame.colorspace = _NEAREST_MATRIX.get(frame.colorspace, _UNSPECIFIED)
         is_hdr = frame.color_trc in (hdr.PQ, hdr.HLG)
@@ -49,9 +52,20 @@ class Scaler:
         return hdr.tone_map(pixels, frame.color_trc, frame.color_primaries) if is_hdr else pixels
 
 
+def _as_progressive(frame: av.VideoFrame) -> av.VideoFrame:
+    # swscale would shrink each field alone, leaving combs a whole output row high. Only a filter can clear
+    # the flag that tells it to.
+    graph = Graph()
+    graph.threads = 1
+    source = graph.add_buffer(None, frame.width, frame.height, frame.format, time_base=Fraction(1))
+    graph.link_nodes(source, graph.add("setfield", "prog"), graph.add("buffersink")).configure()
+    graph.vpush(frame)
+    return graph.vpull()
+
+
 def _upright_crop(plane: VideoPlane, dtype: str, geometry: Geometry) -> NDArray[Any]:
     strides = (plane.line_size, np.dtype(dtype).itemsize)
-    values = np.ndarray((plane.height, plane.width), dtype, plane, strides=strides)
+    values = np.ndarray((plane.height, plane.width), dtype, cast(Any, plane), strides=strides)
     turn, (left, top, width, height) = geometry.orientation, geometry.crop
     values = (values.T if turn.transpose else values)[
         :: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1
@@ -61,7 +75,7 @@ def _upright_crop(plane: VideoPlane, dtype: str, geometry: Geometry) -> NDArray[
 
 def _orientation(frame: av.VideoFrame) -> Orientation:
     # frame.rotation cannot tell a mirror from a turn, and frame.side_data ties the frame into a cycle.
-    matrix = SideDataContainer(frame).get(Type.DISPLAYMATRIX)
+    matrix = cast(Any, SideDataContainer)(frame).get(Type.DISPLAYMATRIX)
     if matrix is None:
         return Orientation()
     a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))

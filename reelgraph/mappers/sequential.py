@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 
 import av
-import numpy as np
-from numpy.typing import NDArray
 
 from reelgraph.mappers.container import Container
 from reelgraph.mappers.decoder import Choose, Decoded, shortfall
@@ -24,7 +22,7 @@ class SequentialDecoder:
         self._container = container
         self.size = container.header_size
         self.warnings: list[str] = []
-        self._times: NDArray[np.float64] | None = None
+        self._times: Sequence[float] | None = None
         self._kept: dict[int, Decoded] = {}
 
     def count(self, choose: Choose | None = None) -> int:
@@ -34,7 +32,7 @@ class SequentialDecoder:
             self._kept = {decoded.number: decoded for decoded in self.all() if decoded.number in likely}
         return len(self.times()) - 1
 
-    def times(self) -> NDArray[np.float64]:
+    def times(self) -> Sequence[float]:
         if self._times is None:
             for _ in self.all():
                 pass
@@ -72,7 +70,7 @@ class SequentialDecoder:
                 raise VideoError("no frame of the video can be decoded")
             times.append(times[-1] + clock.last_duration)
             self._warn(*shortfall(container, times[-1]))
-        self._times = np.array(times)
+        self._times = times
 
     def _decode(self, container: Container) -> Iterator[av.VideoFrame]:
         for packet in self._packets(container):

@@ -5,7 +5,6 @@ from itertools import accumulate
 
 import av
 import numpy as np
-from numpy.typing import NDArray
 
 from reelgraph.mappers.container import Container
 from reelgraph.mappers.decoder import Decoded, shortfall
@@ -39,13 +38,13 @@ class SparseDecoder:
     def count(self, choose: object = None) -> int:
         return self._index.first_frames[-1]
 
-    def times(self) -> NDArray[np.float64]:
+    def times(self) -> Sequence[float]:
         gops = range(len(self._gops.shown))
         starts = (self._seconds(packet.pts) for number in gops for packet in self._shown_packets(number))
         times = np.append(np.fromiter(starts, np.float64), self._end)
         if (np.diff(times) <= 0).any():
             raise Doubt("timestamps repeat or go back")
-        return times
+        return list(times.tolist())
 
     def cheapest(self, segments: Sequence[range], centres: Sequence[int]) -> list[int]:
         return cheapest_frames(self._index, segments, centres)

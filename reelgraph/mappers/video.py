@@ -80,9 +80,19 @@ class Video:
         """What has been found wrong with the file so far."""
         return tuple(self.decoder.warnings)
 
+    @property
+    def codec(self) -> str:
+        """FFmpeg's name for it, such as "h264"."""
+        return self._container.codec
+
+    def verify(self) -> None:
+        """Decode every frame, so that `warnings` covers the whole file."""
+        self._decoder = SequentialDecoder(self._container)
+        self.times()
+
     def times(self) -> NDArray[np.float64]:
         """Return when each frame starts and, as one more entry, when the last ends, in seconds."""
-        return self.attempt(lambda decoder: decoder.times())
+        return self.attempt(lambda decoder: np.fromiter(decoder.times(), np.float64))
 
     def frames_at(
         self,
