@@ -5,5 +5,9 @@ from setuptools import find_packages, setup
 setup(
     packages=[*find_packages(include=["reelgraph", "reelgraph.*"]), "reelgraph.configs"],
     package_dir={"reelgraph.configs": "configs"},
-    package_data={"reelgraph": ["py.typed"], "reelgraph.configs": ["*.yaml"], "reelgraph.models": ["*.txt"]},
+    package_data={
+        "reelgraph": ["py.typed", "*.pyi"],
+        "reelgraph.configs": ["*.yaml"],
+        "reelgraph.models": ["*.txt"],
+    },
 )

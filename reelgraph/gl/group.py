@@ -1,0 +1,126 @@
+"""Share groups: contexts on one device that see the same buffers and textures."""
+
+import atexit
+import threading
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from reelgraph.config.checking import AtLeast
+from reelgraph.gl import egl
+from reelgraph.gl.context import Context
+from reelgraph.gl.devices import Api, Device, choose_device
+from reelgraph.gl.driver import GlError
+from reelgraph.gl.objects import Objects
+from reelgraph.gl.pool import Pool
+from reelgraph.graph.executors import register_executor
+from reelgraph.runtime.errors import UsageError
+
+DEFAULT_MEMORY_CAP_BYTES = 2**30
+_lock = threading.RLock()
+_groups_of_executors: dict[tuple[Device, Api], "ShareGroup"] = {}
+
+
+@dataclass
+class ReadBacks:
+    """How often, and how much, has been copied from the GPU."""
+
+    count: int = 0
+    nbytes: int = 0
+
+    def add(self, nbytes: int) -> None:
+        with _lock:
+            self.count += 1
+            self.nbytes += nbytes
+
+
+class ShareGroup:
+    """Contexts and their pool. It closes with its last context, deleting every object, held or not.
+
+    `device` is as for `choose_device`. The API "auto" is desktop OpenGL where the device has it.
+    """
+
+    def __init__(
+        self,
+        device: Device | int | str | None = None,
+        api: Api | Literal["auto"] = "auto",
+        memory_cap_bytes: int = DEFAULT_MEMORY_CAP_BYTES,
+    ) -> None:
+        self.device = choose_device(device)
+        self.api = _choose_api(self.device, api)
+        self.limits = self.device.limits[self.api]
+        self.objects = Objects()
+        self.pool = Pool(self.objects, memory_cap_bytes)
+        self.read_backs = ReadBacks()
+        self.is_open = True
+        self._contexts: dict[str, Context] = {}
+        self._started: list[Context] = []
+        # Contexts share with this one, which is never current, so that none depends on another's life.
+        self.root = egl.create_context(self.device.display, self.api)
+        # A driver that is unloaded under a thread with a current context can crash the process.
+        atexit.register(self.close)
+
+    def context(self, name: str = "gl") -> Context:
+        """Return the group's context of that name, starting it if need be."""
+        with _lock:
+            if not self.is_open:
+                raise GlError("the GL share group is closed")
+            if name not in self._contexts:
+                self._contexts[name] = Context(self, name)
+                self._started.append(self._contexts[name])
+            return self._contexts[name]
+
+    def close(self) -> None:
+        """Wait for the jobs that are queued, then end every context."""
+        with _lock:
+            if self.is_open and not self._contexts:
+                self._end()
+            self.is_open = False
+        for context in self._started:
+            context.shutdown()
+
+    def leave(self, context: Context) -> None:
+        """Called on a context's thread as it ends."""
+        with _lock:
+            del self._contexts[context.name]
+            if self._contexts:
+                self.objects.collect()
+            else:
+                self.objects.delete_all()
+                self._end()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _end(self) -> None:
+        self.is_open = False
+        egl.destroy_context(self.device.display, self.root)
+        atexit.unregister(self.close)
+
+
+@register_executor(name="GlExecutor")
+def gl_executor(
+    device: int | str | None = None,
+    api: Api | Literal["auto"] = "auto",
+    memory_cap_bytes: Annotated[int, AtLeast(1)] = DEFAULT_MEMORY_CAP_BYTES,
+) -> Context:
+    """Start a context for a graph's config. Those of one device and API share a group, and the first's cap."""
+    chosen = choose_device(device)
+    key = chosen, _choose_api(chosen, api)
+    with _lock:
+        group = _groups_of_executors.get(key)
+        if group is None or not group.is_open:
+            group = _groups_of_executors[key] = ShareGroup(*key, memory_cap_bytes)
+        return group.context(f"executor-{len(group._started)}")
+
+
+def _choose_api(device: Device, api: Api | Literal["auto"]) -> Api:
+    if api == "auto":
+        return next(iter(device.limits))
+    if api not in device.limits:
+        raise UsageError(
+            f"{device.name} does not offer the API {api!r}; choose from {', '.join(device.limits)}"
+        )
+    return api
