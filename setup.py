@@ -6,7 +6,7 @@ setup(
     packages=[*find_packages(include=["reelgraph", "reelgraph.*"]), "reelgraph.configs"],
     package_dir={"reelgraph.configs": "configs"},
     package_data={
-        "reelgraph": ["py.typed", "*.pyi"],
+        "reelgraph": ["py.typed", "*.pyi", "**/*.glsl"],
         "reelgraph.configs": ["*.yaml"],
         "reelgraph.models": ["*.txt"],
     },

@@ -1,6 +1,7 @@
 """Share groups: contexts on one device that see the same buffers and textures."""
 
 import atexit
+import itertools
 import threading
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
@@ -13,10 +14,11 @@ from reelgraph.gl.driver import GlError
 from reelgraph.gl.objects import Objects
 from reelgraph.gl.pool import Pool
 from reelgraph.graph.executors import register_executor
-from reelgraph.runtime.errors import UsageError
+from reelgraph.runtime.errors import UsageError, suggest
 
 DEFAULT_MEMORY_CAP_BYTES = 2**30
 _lock = threading.RLock()
+_executor_numbers = itertools.count()
 _groups_of_executors: dict[tuple[Device, Api], "ShareGroup"] = {}
 
 
@@ -106,21 +108,19 @@ def gl_executor(
     api: Api | Literal["auto"] = "auto",
     memory_cap_bytes: Annotated[int, AtLeast(1)] = DEFAULT_MEMORY_CAP_BYTES,
 ) -> Context:
-    """Start a context for a graph's config. Those of one device and API share a group, and the first's cap."""
+    """Start a context for a graph's config. Those of one device and API share the first's group."""
     chosen = choose_device(device)
     key = chosen, _choose_api(chosen, api)
     with _lock:
         group = _groups_of_executors.get(key)
         if group is None or not group.is_open:
             group = _groups_of_executors[key] = ShareGroup(*key, memory_cap_bytes)
-        return group.context(f"executor-{len(group._started)}")
+        return group.context(f"executor-{next(_executor_numbers)}")
 
 
 def _choose_api(device: Device, api: Api | Literal["auto"]) -> Api:
     if api == "auto":
         return next(iter(device.limits))
     if api not in device.limits:
-        raise UsageError(
-            f"{device.name} does not offer the API {api!r}; choose from {', '.join(device.limits)}"
-        )
+        raise UsageError(f"{device.name} does not offer the API {api!r}; {suggest(api, device.limits)}")
     return api

@@ -45,8 +45,8 @@ class Pool:
         while (storage := self._try(key, nbytes, create)) is None:
             if time.monotonic() >= deadline:
                 raise GlError(
-                    f"{nbytes:,} more bytes of GPU memory, with {self.nbytes:,} in use, would pass the cap of "
-                    f"{self.cap_bytes:,}; hold fewer packets (max_queue_size), or raise memory_cap_bytes"
+                    f"{nbytes:,} more bytes of GPU memory, with {self.nbytes:,} in use, would pass the cap "
+                    f"of {self.cap_bytes:,}; hold fewer packets (max_queue_size), or raise memory_cap_bytes"
                 )
             time.sleep(_POLL_SECONDS)
         return storage
