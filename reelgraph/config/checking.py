@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, Union
 from reelgraph.config.registry import Registry
 from reelgraph.runtime.errors import UsageError, suggest
 
-_KINDS = {
+_KINDS: dict[Any, str] = {
     bool: "true or false",
     int: "a whole number",
     float: "a number",

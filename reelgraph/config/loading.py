@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from reelgraph.config.checking import ConfigError, join_keys, parse, refuse_unknown_keys
 from reelgraph.config.imports import import_modules, locate_module
 from reelgraph.config.registry import Registry
-from reelgraph.config.yaml_text import read_override, read_yaml
+from reelgraph.config.yaml_text import read_assignment, read_yaml
 from reelgraph.runtime.errors import UsageError, suggest
 
 SECTIONS: Registry[Any] = Registry("config section")
@@ -25,15 +25,19 @@ SHIPPED = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | DictConfig
 Overrides = Iterable[str | tuple[str, Any]]
+Translate = Callable[[dict[str, Any]], dict[str, Any]]
 
 
-def load(source: ConfigSource, overrides: Overrides, check: Callable[[DictConfig], None]) -> DictConfig:
+def load(
+    source: ConfigSource, overrides: Overrides, translate: Translate, check: Callable[[DictConfig], None]
+) -> DictConfig:
     """Return the checked config, with every default filled in and no room for unknown keys.
 
-    An override is "dotted.key=value", or a (key, value) pair. `check` looks for faults that span keys; like
-    all others, the `ConfigError` that it raises gains the name of the file that set the key.
+    An override is "dotted.key=value", or a (key, value) pair. `translate` brings each file's data into our
+    sections. `check` looks for faults that span keys; like all others, the `ConfigError` that it raises
+    gains the name of the file that set the key.
     """
-    draft = _Draft()
+    draft = _Draft(translate)
     if isinstance(source, Mapping):
         draft.add(to_plain(source), Path(), "")
     else:
@@ -75,7 +79,8 @@ def to_plain(value: Any) -> Any:
 class _Draft:
     """The merged data so far, and where each key came from."""
 
-    def __init__(self) -> None:
+    def __init__(self, translate: Translate) -> None:
+        self._translate = translate
         self.data: dict[str, Any] = {}
         self.imports: dict[str, str] = {}
         self.origins: dict[str, str] = {}
@@ -94,6 +99,7 @@ class _Draft:
             self.add_file(path, heirs)
         for module in _names(data.pop("imports", None), "imports", origin):
             self.imports.setdefault(locate_module(module, folder), origin)
+        data = self._translate(data)
         # A section whose lines are all commented out reads as null, and should change nothing.
         data = {key: value for key, value in data.items() if value is not None or key not in self.data}
         self.data = _merge(self.data, data)
@@ -101,10 +107,7 @@ class _Draft:
 
     def override(self, override: str | tuple[str, Any]) -> None:
         if isinstance(override, str):
-            key, equals, text = override.partition("=")
-            if not equals or not key.strip():
-                raise UsageError(f"the override {override!r} must look like reader.workers=4")
-            key, value, origin = key.strip(), read_override(text.strip()), f"override {override!r}"
+            (key, value), origin = read_assignment(override), f"override {override!r}"
         else:
             key, value, origin = override[0], to_plain(override[1]), ""
         if key == "_BASE_":
@@ -163,7 +166,9 @@ def _set(data: Any, path: list[str], value: Any, key: str, origin: str) -> Any:
     if isinstance(data, list):
         if not step.isdecimal() or int(step) >= len(data):
             raise ConfigError(key, f"needs a position below {len(data)} in place of {step!r}", origin)
-        return [_set(item, rest, value, key, origin) if i == int(step) else item for i, item in enumerate(data)]
+        return [
+            _set(item, rest, value, key, origin) if i == int(step) else item for i, item in enumerate(data)
+        ]
     data = data if isinstance(data, dict) else {}
     return data | {step: _set(data.get(step), rest, value, key, origin)}
 

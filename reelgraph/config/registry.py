@@ -23,9 +23,9 @@ class Registry(Generic[T]):
         self._parts: dict[str, T] = {}
 
     @overload
-    def register(self, part: Part, *, name: str | None = None) -> Part: ...
-    @overload
     def register(self, part: str | None = None, *, name: str | None = None) -> Callable[[Part], Part]: ...
+    @overload
+    def register(self, part: Part, *, name: str | None = None) -> Part: ...
     def register(self, part: Any = None, *, name: str | None = None) -> Any:
         """Add a part under `name`, or its own `__name__`, and return it.
 

@@ -28,7 +28,7 @@ class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
     depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         self.depth += 1
         if self.depth > MAX_DEPTH:
             raise yaml.MarkedYAMLError(None, None, f"nested deeper than {MAX_DEPTH} levels", self.get_mark())
@@ -53,7 +53,9 @@ class _Loader(yaml.SafeLoader):
             for parent in (parent for parent in parents if isinstance(parent, yaml.CollectionNode)):
                 count += len(parent.value)
                 if count > MAX_VALUES:
-                    raise yaml.MarkedYAMLError(None, None, f"more than {MAX_VALUES} values", parent.start_mark)
+                    raise yaml.MarkedYAMLError(
+                        None, None, f"more than {MAX_VALUES} values", parent.start_mark
+                    )
                 level += (item[1] if isinstance(item, tuple) else item for item in parent.value)
         if level:
             raise yaml.MarkedYAMLError(None, None, f"nested deeper than {MAX_DEPTH} levels", node.start_mark)
@@ -61,7 +63,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag, _pattern in _SCALARS.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^({_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^({_pattern})$"), None)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -79,16 +81,19 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content or {}
 
 
-def read_override(text: str) -> Any:
-    """Return the value of the text after the `=` of an override.
+def read_assignment(assignment: str) -> tuple[str, Any]:
+    """Return the name and the value in "name=value".
 
     Only a whole list, mapping, quoted string, number, boolean or null is YAML. Anything else is taken as
     typed, so that a path can hold `#` or `: `.
     """
+    name, equals, text = map(str.strip, assignment.partition("="))
+    if not (name and equals):
+        raise UsageError(f"{assignment!r} must be a name, '=' and a value, such as reader.workers=4")
     bracketed = text[:1] + text[-1:] in ("[]", "{}", '""', "''")
     if bracketed or any(re.fullmatch(_SCALARS[tag], text) for tag in ("null", "bool", "int", "float")):
-        return _load(text, f"the override value {text!r}")
-    return text
+        return name, _load(text, f"the value in {assignment!r}")
+    return name, text
 
 
 def _load(text: str | bytes, source: str) -> Any:

@@ -20,9 +20,11 @@ class Result(NamedTuple):
 def format_row(row: Row) -> str:
     """Return the row as one line of strict JSON, without the line break. Any script stays readable."""
     try:
-        text = json.dumps(row, ensure_ascii=False, allow_nan=False)
+        text = json.dumps(row, ensure_ascii=False, allow_nan=False, default=_as_json)
     except ValueError:  # JSON has no NaN or infinity, and one such score must not end a run.
-        text = json.dumps(json.loads(json.dumps(row), parse_constant=lambda _: None), ensure_ascii=False)
+        text = json.dumps(
+            json.loads(json.dumps(row, default=_as_json), parse_constant=lambda _: None), ensure_ascii=False
+        )
     return _UNSAFE.sub(lambda unsafe: f"\\u{ord(unsafe[0]):04x}", text)
 
 
@@ -44,3 +46,8 @@ def row_key(path: str, start: object, end: object) -> bytes:
     """Return what an input and its row have in common."""
     times = [float(time) if isinstance(time, int) else time for time in (start or 0, end)]
     return ascii((path, times)).encode()
+
+
+def _as_json(value: Any) -> Any:
+    """A user's calculator may put anything in a row: NumPy's values become JSON's, and the rest text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)

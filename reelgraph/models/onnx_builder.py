@@ -68,7 +68,8 @@ class GraphBuilder:
         """Write the graph, beside its data file, with these named float32 outputs."""
         nodes = self._nodes + [helper.make_node("Identity", [x], [name]) for name, (x, _) in outputs.items()]
         declared = [
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, (_, shape) in outputs.items()
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+            for name, (_, shape) in outputs.items()
         ]
         graph = helper.make_graph(nodes, path.stem, self._inputs, declared, self._constants)
         model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])

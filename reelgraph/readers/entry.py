@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 _VIDEO_SUFFIXES = (
     "3g2|3gp|3gpp|264|265|asf|av1|avi|dav|divx|dv|f4v|flv|gif|h264|h265|hevc|ivf|m1v|m2t|m2ts|m2v|m4v|"
@@ -30,6 +31,11 @@ class Entry:
     """Why this entry cannot be used, with its place. It becomes an error row, and the run goes on."""
     source: str | None = None
     """The list that named it."""
+
+    def row(self) -> dict[str, Any]:
+        """Return what its row in a job's results starts with."""
+        times = {"start": self.start, "end": self.end}
+        return {"path": self.path} | {name: time for name, time in times.items() if time is not None}
 
 
 def is_video_name(name: str) -> bool:

@@ -11,9 +11,13 @@ from reelgraph.readers.file_list import LIST_SUFFIXES, FileList
 from reelgraph.readers.folder import Folder
 from reelgraph.runtime.errors import UsageError
 
-__all__ = ["Entry", "check_inputs", "count_inputs", "read_inputs"]
+__all__ = ["Entry", "ListName", "check_inputs", "count_inputs", "read_inputs"]
 
 Name = str | os.PathLike[str]
+
+
+class ListName(str):
+    """A name that the user gave as a list's, so that it need not end as one does."""
 
 
 def read_inputs(
@@ -63,7 +67,7 @@ def _sources(
         if kind == stat.S_IFDIR:
             yield Folder(on_disk)
         # Only the name makes a list. Going by contents would let a broken download name other files.
-        elif name.lower().endswith(LIST_SUFFIXES) or kind in (stat.S_IFIFO, stat.S_IFCHR):
+        elif _is_list_name(name) or kind in (stat.S_IFIFO, stat.S_IFCHR):
             yield FileList(on_disk, root=root, columns=chosen)
         else:
             file = Path(on_disk).absolute()
@@ -74,6 +78,10 @@ def _sources(
 def _names(inputs: Iterable[Name]) -> Iterator[str]:
     # A lone name would otherwise be read letter by letter.
     return map(os.fsdecode, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+
+
+def _is_list_name(name: str) -> bool:
+    return name.lower().endswith(LIST_SUFFIXES) or (isinstance(name, ListName) and not is_video_name(name))
 
 
 def _file_type(name: str) -> int | None:

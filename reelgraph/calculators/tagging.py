@@ -1,0 +1,148 @@
+"""The steps of tagging: samples -> clips -> tensor -> probabilities -> rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from omegaconf import DictConfig
+
+from reelgraph.config.configurable import configurable
+from reelgraph.graph import Calculator, Context, Contract, PortSpec, register_calculator, with_tag
+from reelgraph.mappers.video import Clip
+from reelgraph.models.zoo import Model
+from reelgraph.readers.video_reader import Sample
+from reelgraph.runtime.errors import UsageError
+
+Row = dict[str, Any]
+
+
+@register_calculator
+def ClipsCalculator(samples: list[Sample]) -> list[Clip] | None:
+    """Take the clips out of a batch, so that later nodes never meet a failed file or an empty batch."""
+    return [sample.clip for sample in samples if sample.clip] or None
+
+
+@register_calculator
+class ImageToTensorCalculator(Calculator):
+    """Stacks clips into the float32 `[clips, frames, height, width, 3]` that the model takes."""
+
+    contract = Contract(inputs={0: list}, outputs={0: np.ndarray}, side_inputs={"MODEL": Any}, offset=0)
+
+    def open(self, cc: Context) -> None:
+        model: Model = cc.side_inputs["MODEL"]
+        spec = model.input
+        self._shape = (spec.num_frames, spec.size, spec.size, 3)
+        # Spelt out along a whole row, since NumPy is several times slower when it loops over three values.
+        mean, std = (
+            np.tile(np.array(values, np.float32), (spec.size, 1)) for values in (spec.mean, spec.std)
+        )
+        self._scale, self._shift = 1 / (255 * std), mean / std
+
+    def process(self, cc: Context) -> None:
+        clips: list[Clip] = cc.inputs[0].value
+        tensor = np.empty((len(clips), *self._shape), np.float32)
+        for clip, place in zip(clips, tensor, strict=True):
+            if (found := (np.shape(clip.pixels), np.asarray(clip.pixels).dtype.name)) != (
+                self._shape,
+                "uint8",
+            ):
+                raise UsageError(f"the model takes clips of {self._shape} in uint8, but a clip has {found}")
+            np.multiply(clip.pixels, self._scale, out=place)
+            place -= self._shift
+        cc.emit(tensor)
+
+
+@register_calculator
+class InferenceCalculator(Calculator):
+    """Gives the model's probabilities `[clips, labels]`. Calls may overlap, under `max_in_flight`."""
+
+    contract = Contract(inputs={0: np.ndarray}, outputs={0: np.ndarray}, side_inputs={"MODEL": Any}, offset=0)
+
+    def process(self, cc: Context) -> None:
+        cc.emit(cc.side_inputs["MODEL"](cc.inputs[0].value))
+
+
+@register_calculator
+class TopKCalculator(Calculator):
+    """Gives a list of the rows that a batch completes: one for each input, failed or not, in order.
+
+    A FIELDS input is a list with a dict for each clip, whose items go into that clip's row or window.
+    The tags of a video in windows are from the mean of its windows' probabilities, weighted by length.
+    """
+
+    contract = Contract(
+        inputs={
+            "SAMPLES": list,
+            "SCORES": np.ndarray,
+            "FIELDS": PortSpec(list, optional=True, repeated=True),
+        },
+        outputs={0: list},
+        side_inputs={"MODEL": Any},
+        offset=0,
+    )
+
+    @configurable
+    def __init__(self, top_k: int = 5) -> None:
+        self._top_k = top_k
+        self._start_video()
+
+    @classmethod
+    def from_config(cls, cfg: DictConfig) -> dict[str, Any]:
+        return {"top_k": cfg.model.top_k}
+
+    def open(self, cc: Context) -> None:
+        self._labels = cc.side_inputs["MODEL"].labels
+
+    def process(self, cc: Context) -> None:
+        samples: list[Sample] = cc.inputs["SAMPLES"].value
+        scored = self._scored(cc, clips=sum(sample.clip is not None for sample in samples))
+        rows = []
+        for sample in samples:
+            body = self._add(sample, sample.clip, *next(scored)) if sample.clip else {}
+            if sample.last:
+                rows.append(self._row(sample, body))
+                self._start_video()
+        cc.emit(rows)
+
+    def _start_video(self) -> None:
+        self._windows: list[Row] = []
+        self._warnings: dict[str, None] = {}
+        self._weighted_sum: Any = 0.0
+        self._seconds = 0.0
+
+    def _scored(self, cc: Context, clips: int) -> Iterator[tuple[NDArray[np.float32], Row]]:
+        """Yield each clip's probabilities and extra fields."""
+        scores = [] if cc.inputs["SCORES"].is_empty else cc.inputs["SCORES"].value
+        packets = (cc.inputs[port] for port in with_tag(cc.inputs, "FIELDS"))
+        extras = [packet.value for packet in packets if not packet.is_empty]
+        if any(len(each) != clips for each in (scores, *extras)):
+            raise UsageError(
+                f"SCORES and each FIELDS input need one item for each of the batch's {clips} clips"
+            )
+        for probabilities, *fields in zip(scores, *extras, strict=True):
+            yield probabilities, {name: value for each in fields for name, value in each.items()}
+
+    def _add(self, sample: Sample, clip: Clip, probabilities: NDArray[np.float32], fields: Row) -> Row:
+        self._warnings |= dict.fromkeys(clip.warnings)
+        body = {"tags": self._tags(probabilities), "frames": clip.indices} | fields
+        if sample.span:
+            start, end = sample.span
+            self._windows.append({"start": round(start, 6), "end": round(end, 6)} | body)
+            self._weighted_sum += (end - start) * probabilities.astype(np.float64)
+            self._seconds += end - start
+        return body
+
+    def _row(self, sample: Sample, body: Row) -> Row:
+        if sample.failure:
+            return sample.entry.row() | sample.failure.fields()
+        if self._windows:
+            body = {"tags": self._tags(self._weighted_sum / self._seconds), "windows": self._windows}
+        return sample.entry.row() | body | ({"warnings": list(self._warnings)} if self._warnings else {})
+
+    def _tags(self, probabilities: NDArray[Any]) -> list[Row]:
+        best = np.argsort(-probabilities, kind="stable")[: self._top_k].tolist()
+        return [
+            {"class_id": i, "class_name": self._labels[i], "probability": float(f"{probabilities[i]:.6g}")}
+            for i in best
+        ]

@@ -1,0 +1,162 @@
+"""The `reelgraph` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer(
+    help="Fast batch video tagging and training-data preprocessing.",
+    epilog="Exit status: 0 all done, 1 some rows are errors, 2 could not start or go on, 130 interrupted.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _option(help: str, metavar: str, *names: str) -> Any:
+    return Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+Inputs = Annotated[
+    list[str] | None, Argument(help="Videos, folders of videos, or file lists.", metavar="INPUT")
+]
+GraphFile = Annotated[str, Argument(help="A graph, or a config that has one.", metavar="GRAPH.yaml")]
+Config = Annotated[str, Option(help="A YAML file, or a shipped recipe's name.", metavar="FILE_OR_NAME")]
+Output = Annotated[
+    str | None,
+    _option("Write JSON Lines here. The same command continues it later.", "FILE", "--output", "-o"),
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output instead of continuing it.")]
+Workers = Annotated[int | None, _option("Decoding processes. Default: one for each core.", "N")]
+Timeout = Annotated[float | None, _option("The time allowed for one file. Default: by its size.", "SECONDS")]
+Sets = Annotated[list[str] | None, _option("Replace a config value; may be repeated.", "KEY=VALUE", "--set")]
+Profile = Annotated[bool, Option("--profile", help="Print each stage's time, and name the bottleneck.")]
+Trace = Annotated[str | None, _option("As --profile, and write a trace that Perfetto opens.", "FILE")]
+
+
+class Drawing(StrEnum):
+    mermaid = "mermaid"
+    dot = "dot"
+
+
+@app.command()
+def tag(
+    inputs: Inputs = None,
+    config: Config = "xclip_k400",
+    labels: Annotated[
+        str | None, _option("Words between commas, or a file of them. Default: Kinetics-400.", "FILE_OR_LIST")
+    ] = None,
+    top_k: Annotated[int | None, _option("Tags for each video. Default: 5.", "K")] = None,
+    output: Output = None,
+    overwrite: Overwrite = False,
+    device: Annotated[str | None, _option("Where the model runs. Default: auto.", "auto|cpu")] = None,
+    workers: Workers = None,
+    snap: Annotated[bool, Option("--snap", help="Take each segment's quickest frame to decode.")] = False,
+    window: Annotated[float | None, _option("Also tag each stretch of this length.", "SECONDS")] = None,
+    stride: Annotated[
+        float | None, _option("The step between windows. Default: their length.", "SECONDS")
+    ] = None,
+    timeout: Timeout = None,
+    sets: Sets = None,
+    profile: Profile = False,
+    trace: Trace = None,
+) -> None:
+    """Tag videos. Without --output, a terminal gets a table and a pipe gets JSON Lines."""
+    from reelgraph.jobs import console
+
+    with console.command(), console.profiling(profile, trace) as profiler:
+        from reelgraph.jobs.tag import TagJob
+
+        flags = {"top_k": top_k, "device": device, "snap": snap or None, "window": window, "stride": stride}
+        cfg = _config(config, sets, workers=workers, timeout=timeout, **flags)
+        sys.exit(console.show(TagJob(inputs or None, cfg, labels, profiler), output, overwrite=overwrite))
+
+
+@app.command()
+def check(
+    inputs: Inputs = None,
+    config: Config = "xclip_k400",
+    quick: Annotated[bool, Option("--quick", help="Decode only the frames that tagging would.")] = False,
+    output: Output = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    timeout: Timeout = None,
+    sets: Sets = None,
+    profile: Profile = False,
+    trace: Trace = None,
+) -> None:
+    """Find unreadable, damaged and short videos, and sum up codecs, sizes and durations."""
+    from reelgraph.jobs import console
+
+    with console.command(), console.profiling(profile, trace) as profiler:
+        from reelgraph.jobs.check import CheckJob
+
+        cfg = _config(config, sets, workers=workers, timeout=timeout)
+        sys.exit(console.show(CheckJob(inputs or None, cfg, quick, profiler), output, overwrite=overwrite))
+
+
+@app.command()
+def run(
+    graph: GraphFile,
+    side_packets: Annotated[
+        list[str] | None,
+        _option("Give an input side packet; may be repeated.", "NAME=VALUE", "--side-packet"),
+    ] = None,
+    sets: Sets = None,
+    profile: Profile = False,
+    trace: Trace = None,
+) -> None:
+    """Run a calculator graph, and print the packets of its output streams as JSON Lines."""
+    from reelgraph.jobs import console
+
+    with console.command(), console.profiling(profile, trace) as profiler:
+        from reelgraph.config.yaml_text import read_assignment
+        from reelgraph.jobs.run_graph import run_graph
+
+        given = dict(map(read_assignment, side_packets or ()))
+        run_graph(_config(graph, sets), given, console.print_row, profiler)
+
+
+@app.command()
+def draw(
+    graph: GraphFile,
+    format: Annotated[Drawing, Option(help="Mermaid, or Graphviz's DOT.")] = Drawing.mermaid,
+    sets: Sets = None,
+) -> None:
+    """Print a calculator graph as a diagram."""
+    from reelgraph.jobs import console
+
+    with console.command():
+        from reelgraph.graph import draw
+        from reelgraph.jobs.run_graph import graph_of
+
+        typer.echo(draw(graph_of(_config(graph, sets)), format.value), nl=False)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"reelgraph {version('reelgraph')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None: ...
+
+
+def _config(source: str, sets: list[str] | None, **flags: Any) -> Any:
+    from reelgraph.jobs.recipe import load_with_flags
+
+    return load_with_flags(source, sets or (), **flags)
+
+
+def main() -> None:
+    app(prog_name="reelgraph")

@@ -1,0 +1,96 @@
+"""What every job does around its own work: inputs, resuming, and giving up on a hopeless run."""
+
+import os
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
+
+from omegaconf import DictConfig
+
+from reelgraph.config.checking import parse
+from reelgraph.config.loading import to_plain
+from reelgraph.jobs.results import Result, ResultFile, Row
+from reelgraph.readers.entry import Entry
+from reelgraph.readers.inputs import Name, check_inputs, count_inputs, read_inputs
+from reelgraph.readers.zoo import ReaderConfig
+from reelgraph.runtime.errors import UsageError
+from reelgraph.runtime.timing import Profiler
+
+
+class Job:
+    """Makes one row for each input. A subclass gives `settings`, `description`, `run` and `describe`.
+
+    Constructing a job checks all that can be checked before any work.
+    """
+
+    settings: Mapping[str, Any]
+    """As JSON values, all that shapes a row."""
+    description: str
+    """What it does, for the closing summary."""
+
+    def __init__(
+        self, inputs: Name | Iterable[Name] | None, cfg: DictConfig, profiler: Profiler | None
+    ) -> None:
+        self.cfg, self.profiler = cfg, profiler
+        self.options: ReaderConfig = parse(ReaderConfig, to_plain(cfg.reader), "reader")
+        inputs = self.options.list_input() if inputs is None else inputs
+        self._inputs = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+        self._listing: dict[str, Any] = {"root": self.options.root, "columns": self.options.columns}
+        if not isinstance(self._inputs, Iterator):
+            check_inputs(self._inputs, **self._listing)
+
+    def run(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
+        """Yield one row for each entry, in order."""
+        raise NotImplementedError
+
+    def describe(self, row: Row) -> Iterator[tuple[str, str]]:
+        """Yield the lines that show a row without an error in a table: each a heading and some text."""
+        raise NotImplementedError
+
+    def note(self, row: Row) -> None:
+        """Take a row without an error, new or kept, into account for `summarise`."""
+
+    def summarise(self) -> Iterator[str]:
+        """Yield what the job has to add to the closing summary, about the rows that `results` gave."""
+        return iter(())
+
+    def count(self) -> int:
+        """Return the number of inputs. That takes a pass over every folder and list."""
+        return count_inputs(self._inputs, **self._listing)
+
+    def results(
+        self, output: Name | None = None, *, overwrite: bool = False
+    ) -> Generator[Result, None, None]:
+        """Yield every input's row. With an `output`, rows are saved, and saved ones are not redone."""
+        with ExitStack() as stack:
+            if output is None:
+                rows = stack.enter_context(closing(self.run(read_inputs(self._inputs, **self._listing))))
+                results: Iterator[Result] = (Result(row, kept=False) for row in rows)
+            else:
+                self._inputs = list(self._inputs)  # Resuming goes through them more than once.
+                file = stack.enter_context(ResultFile(output, self.settings, overwrite=overwrite))
+                results = file.complete(partial(read_inputs, self._inputs, **self._listing), self.run)
+            for result in _unless_hopeless(results, self.options.max_failures):
+                if "error" not in result.row:
+                    self.note(result.row)
+                yield result
+
+    def rows(self, output: Name | None = None, *, overwrite: bool = False) -> Generator[Row, None, None]:
+        with closing(self.results(output, overwrite=overwrite)) as results:
+            yield from (result.row for result in results)
+
+
+def _unless_hopeless(results: Iterator[Result], limit: int) -> Iterator[Result]:
+    """Stop if the first `limit` inputs all fail alike and more follow: the fault is hardly in the files."""
+    reasons = set()
+    for position, result in enumerate(results):
+        yield result
+        if position <= limit:
+            # A list's own errors start with their line.
+            reasons.add(str(result.row.get("error", "")).rpartition(", line ")[2].lstrip("0123456789: "))
+            if position == limit and len(reasons) == 1 and "" not in reasons:
+                raise UsageError(
+                    f"stopped, since the first {limit + 1} inputs all failed alike ({result.row['path']}: "
+                    f"{result.row['error']}). Check the paths and reader.root, or raise reader.max_failures"
+                )

@@ -1,0 +1,178 @@
+"""Tagging: the reader's batches go through the config's graph, and rows come out."""
+
+import os
+import threading
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, nullcontext, suppress
+from copy import deepcopy
+from dataclasses import asdict
+from itertools import chain, islice
+
+from omegaconf import DictConfig
+
+from reelgraph.config.checking import ConfigError
+from reelgraph.config.loading import ConfigSource, Overrides, to_plain
+from reelgraph.graph import CalculatorGraph, GraphError, Packet
+from reelgraph.jobs.job import Job
+from reelgraph.jobs.recipe import DEFAULT_RECIPE, load_config, load_with_flags
+from reelgraph.jobs.results import Row
+from reelgraph.models.zoo import InputSpec, Model, build_model
+from reelgraph.readers.entry import Entry
+from reelgraph.readers.inputs import Name
+from reelgraph.readers.labels import read_labels
+from reelgraph.readers.passes import close_iterator
+from reelgraph.readers.video_reader import Sample
+from reelgraph.readers.zoo import READERS
+from reelgraph.runtime.cpu import cpu_budget
+from reelgraph.runtime.errors import UsageError
+from reelgraph.runtime.timing import Profiler
+
+Labels = str | os.PathLike[str] | Sequence[str]
+
+_SAMPLING = ("name", "num_frames", "short_side", "crop_size", "snap", "window", "stride", "stream")
+_PIXELS = ("square_pixels", "mappers")
+
+
+def tag(
+    inputs: Name | Iterable[Name] | None = None,
+    *,
+    config: ConfigSource = DEFAULT_RECIPE,
+    labels: Labels | None = None,
+    top_k: int | None = None,
+    output: Name | None = None,
+    overwrite: bool = False,
+    device: str | None = None,
+    workers: int | None = None,
+    snap: bool | None = None,
+    window: float | None = None,
+    stride: float | None = None,
+    timeout: float | None = None,
+    overrides: Overrides = (),
+    profiler: Profiler | None = None,
+) -> Generator[Row, None, None]:
+    """Return an iterator of one row for each video, in order. Work starts when it is first asked for a row.
+
+    `inputs` are videos, folders or file lists. The options are those of `reelgraph tag`, and replace the
+    config's values. A mistake in them raises `UsageError` here; an unreadable video gets a row with "error".
+    """
+    flags = {"top_k": top_k, "device": device, "snap": snap, "window": window, "stride": stride}
+    cfg = load_with_flags(config, overrides, workers=workers, timeout=timeout, **flags)
+    return TagJob(inputs, cfg, labels, profiler).rows(output, overwrite=overwrite)
+
+
+def model_for(cfg: DictConfig, labels: Labels | None = None) -> Model:
+    """Return the config's model, for `labels` if given, or else the config's."""
+    labels = to_plain(cfg.model.labels) if labels is None else labels
+    return build_model(cfg, None if labels is None else read_labels(labels))
+
+
+class TagJob(Job):
+    def __init__(
+        self,
+        inputs: Name | Iterable[Name] | None,
+        cfg: DictConfig,
+        labels: Labels | None = None,
+        profiler: Profiler | None = None,
+    ) -> None:
+        super().__init__(inputs, deepcopy(cfg), profiler)
+        default_graph = to_plain(load_config().graph)
+        self._graph = to_plain(cfg.graph) or default_graph
+        self._make_graph(lanes=1)
+        self.model = model_for(cfg, labels)
+        _fit_reader_to_model(self.cfg.reader, self.model.input)
+        self._reader = READERS.get(cfg.reader.name)(cfg.reader.name, "infer", self.cfg)
+        sampling = asdict(self._reader.options)
+        self.description = f"Tagged with {self.model.description}"
+        self.settings = {
+            "job": "tag",
+            **self.model.settings,
+            "top_k": cfg.model.top_k,
+            **{key: sampling[key] for key in (*_SAMPLING, *_PIXELS)},
+            "graph": None if self._graph == default_graph else self._graph,
+        }
+
+    def run(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
+        # A clip to each core wastes least, but a few videos are done sooner if the cores share each one.
+        entries = iter(entries)
+        first = list(islice(entries, cpu_budget()))
+        if not first:
+            return
+        lanes = cpu_budget() if self.options.window else len(first)
+        self._reader.entries, self._reader.profiler = lambda: chain(first, entries), self.profiler
+        graph = self._make_graph(lanes)
+        rows = graph.add_output_stream_poller("rows", max_queue_size=2 * lanes)
+        with ExitStack() as stack:
+            batches = iter(self._reader.create_reader()())  # Decoding starts while the model loads.
+            stack.callback(close_iterator, batches)
+            with self.profiler.measure("model", is_setup=True) if self.profiler else nullcontext():
+                self.model.load(lanes)
+            graph.start_run({"model": self.model})
+            stack.enter_context(graph)
+            feeder = _Feeder(batches, graph)
+            made = 0
+            for packet in rows:
+                made += len(packet.value)
+                yield from packet.value
+            graph.wait_until_done()
+            if feeder.error:
+                raise feeder.error
+            if made != feeder.inputs:
+                raise UsageError(
+                    f"the graph must give one row for each input, but gave {made} for {feeder.inputs}"
+                )
+
+    def describe(self, row: Row) -> Iterator[tuple[str, str]]:
+        def tags(scored: Row) -> str:
+            return ", ".join(
+                f"{tag['class_name']} {tag['probability'] or 0:.0%}" for tag in scored.get("tags", ())
+            )
+
+        yield row["path"], tags(row)
+        for window in row.get("windows", ()):
+            yield f"  {window['start']:.1f} to {window['end']:.1f} s", tags(window)
+
+    def _make_graph(self, lanes: int) -> CalculatorGraph:
+        config = deepcopy(self._graph)
+        for node in config.get("node", ()):
+            if node["calculator"] == "InferenceCalculator":
+                node.setdefault("max_in_flight", lanes)
+        graph = CalculatorGraph(config, cfg=self.cfg, profiler=self.profiler)
+        if list(graph.plan.input_streams) != ["samples"] or "rows" not in graph.plan.streams:
+            raise ConfigError(
+                "graph", "needs the one input stream 'samples', and a stream 'rows', for tagging"
+            )
+        return graph
+
+
+class _Feeder:
+    """Adds the batches to the graph from a thread of its own, so that rows come out while it waits."""
+
+    def __init__(self, batches: Iterator[list[Sample]], graph: CalculatorGraph) -> None:
+        self.error: BaseException | None = None
+        self.inputs = 0
+        threading.Thread(
+            target=self._feed, args=(batches, graph), name="reelgraph-feeder", daemon=True
+        ).start()
+
+    def _feed(self, batches: Iterator[list[Sample]], graph: CalculatorGraph) -> None:
+        try:
+            for number, samples in enumerate(batches):
+                if not all(isinstance(sample, Sample) for sample in samples):
+                    raise UsageError("for tagging, a reader's batches must be lists of reelgraph.Sample")
+                self.inputs += sum(sample.last for sample in samples)
+                graph.add_packet_to_input_stream("samples", Packet(samples, number))
+        except BaseException as error:
+            self.error = error  # It waits for the rows before it.
+        with suppress(GraphError):
+            graph.close_input_stream("samples")
+
+
+def _fit_reader_to_model(reader: DictConfig, spec: InputSpec) -> None:
+    for key, needed in (("num_frames", spec.num_frames), ("crop_size", spec.size)):
+        # A user's mapper may be what brings a clip to the model's shape.
+        if reader[key] not in (None, needed) and not reader.mappers:
+            raise ConfigError(
+                f"reader.{key}", f"is {reader[key]}, but the model takes {needed}; leave it out"
+            )
+        reader[key] = reader[key] or needed
+    reader.short_side = reader.short_side or reader.crop_size

@@ -1,0 +1,50 @@
+"""Finds a checkpoint's files, in a folder or on the Hugging Face hub."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from reelgraph.runtime.errors import UsageError
+
+_log = logging.getLogger(__name__)
+
+
+def identity(checkpoint: str, files: Sequence[str]) -> list[object]:
+    """Return what tells this checkpoint from others, without the network and without reading its weights."""
+    folder = Path(checkpoint).expanduser()
+    if not folder.is_dir():
+        if checkpoint.startswith(("/", ".", "~")) or checkpoint.count("/") != 1:
+            raise UsageError(
+                f"model.checkpoint {checkpoint!r} is not a folder, nor a hub name ('owner/model')"
+            )
+        return [checkpoint]
+    if missing := [name for name in files if not (folder / name).is_file()]:
+        raise UsageError(f"the checkpoint in {folder} lacks {', '.join(missing)}")
+    stats = [(folder / name).stat() for name in files]
+    return [str(folder.resolve()), [[stat.st_size, stat.st_mtime_ns] for stat in stats]]
+
+
+def fetch(checkpoint: str, files: Sequence[str]) -> Path:
+    """Return a folder that holds the files, using the network only for those that the hub's cache lacks."""
+    if (folder := Path(checkpoint).expanduser()).is_dir():
+        return folder
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = [try_to_load_from_cache(checkpoint, name) for name in files]
+        if all(isinstance(path, str) for path in cached):
+            return Path(str(cached[0])).parent
+        _log.info("Downloading %s from the Hugging Face hub; this happens once", checkpoint)
+        folder = Path(hf_hub_download(checkpoint, files[0])).parent
+        for name in files[1:]:
+            hf_hub_download(checkpoint, name, revision=folder.name)
+    except Exception as error:  # The hub's client lets its HTTP library's own errors through.
+        reason = str(error).strip().partition("\n")[0].partition(". ")[0]
+        raise UsageError(
+            f"the model {checkpoint} is not cached, and could not be downloaded ({reason}). Check the name, "
+            f"and run once with a connection to huggingface.co; or copy its {', '.join(files)} into a folder "
+            "and pass --set model.checkpoint=FOLDER"
+        ) from error
+    return folder
