@@ -1,12 +1,13 @@
 """Loads a model's worth of frames: one clip for a whole video, or one for each window of it."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reelgraph.mappers.container import VideoInput
 from reelgraph.mappers.decoder import Decoder
@@ -83,7 +84,7 @@ def load_windows(
 ) -> Iterator[Window]:
     """Yield a clip for each `window` seconds, starting every `stride` seconds, as `load_clip` samples it.
 
-    The video is decoded once, forwards, and only the frames of unfinished windows are held.
+    The video is decoded forwards, and only the frames of unfinished windows are held.
     """
     _check(num_frames, start, end)
     stride = window if stride is None else stride
@@ -97,8 +98,10 @@ def load_windows(
     def next_window(decoder: Decoder) -> Window | None:
         if decoder not in passes:
             times = decoder.times()
-            spans = list(window_spans(*_span(times[-1], start, end), window, stride))[done:]
-            chosen = [_pick(decoder, frames_between(times, *span), sample, snap) for span in spans]
+            remaining = islice(window_spans(*_span(times[-1], start, end), window, stride), done, None)
+            spans = np.fromiter(remaining, np.dtype((np.float64, 2)))
+            picks = (_pick(decoder, frames_between(times, *span.tolist()), sample, snap) for span in spans)
+            chosen = np.fromiter(picks, np.dtype((np.int64, (num_frames,))))
             passes[decoder] = _decode_windows(decoder, video.scaler(resize), spans, chosen)
         return next(passes[decoder], None)
 
@@ -116,20 +119,18 @@ def _pick(decoder: Decoder, frames: range, sample: Callable[[int], list[int]], s
 
 
 def _decode_windows(
-    decoder: Decoder, scaler: Scaler, spans: list[tuple[float, float]], chosen: list[list[int]]
+    decoder: Decoder, scaler: Scaler, spans: NDArray[np.float64], chosen: NDArray[np.int64]
 ) -> Iterator[Window]:
-    uses = Counter(index for indices in chosen for index in indices)
-    frames = decoder.frames(sorted(uses))
+    frames = decoder.frames(np.unique(chosen).data)
+    first_needed = np.minimum.accumulate(chosen.min(axis=1)[::-1])[::-1]
     held: dict[int, tuple[float, Pixels]] = {}
-    for (start, end), indices in zip(spans, chosen, strict=True):
+    for span, row, first in zip(spans, chosen, first_needed, strict=True):
+        held = {index: frame for index, frame in held.items() if index >= first}
+        (start, end), indices = span.tolist(), row.tolist()
         while max(indices) not in held:
             decoded = next(frames)
             held[decoded.number] = decoded.seconds, scaler(decoded.frame, decoder.size)
         seconds, images = zip(*(held[index] for index in indices), strict=True)
-        for index in indices:
-            uses[index] -= 1
-            if not uses[index]:
-                del held[index]
         yield Window(start, end, Clip(np.stack(images), indices, list(seconds), tuple(decoder.warnings)))
 
 
