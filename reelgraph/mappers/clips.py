@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from reelgraph.mappers.container import VideoInput
 from reelgraph.mappers.decoder import Decoder
 from reelgraph.mappers.errors import VideoError
 from reelgraph.mappers.geometry import Resize
+from reelgraph.mappers.planar_clip import PlanarClip, planes_of, read_planes
 from reelgraph.mappers.samplers import (
     MAX_FRAMES,
     frames_between,
@@ -21,7 +23,7 @@ from reelgraph.mappers.samplers import (
     segments,
     window_spans,
 )
-from reelgraph.mappers.scaler import Pixels, Scaler
+from reelgraph.mappers.scaler import Scaler
 from reelgraph.mappers.video import Clip, Video
 
 
@@ -46,11 +48,13 @@ def load_clip(
     seed: int | Sequence[int] | None = None,
     stream: int | None = None,
     square_pixels: bool = False,
+    planes: bool = False,
 ) -> Clip:
     """Return one frame from each of `num_frames` equal segments of the video, or of `start` to `end` seconds.
 
     The frame is the segment's middle one; with `snap`, its quickest to decode; with a `seed`, a random one.
     A video with too few frames repeats some. The other options are those of `Video` and `Video.frames_at`.
+    With `planes`, it is a `PlanarClip`, whose scaling is left to a shader.
     """
     _check(num_frames, start, end)
     resize = Resize(short_side, crop_size, square_pixels)
@@ -65,6 +69,8 @@ def load_clip(
         return _pick(decoder, frames_between(times, *_span(times[-1], start, end)), sample, snap)
 
     with Video(source, stream=stream) as video:
+        if planes:
+            return video.attempt(lambda decoder: read_planes(decoder, video.scaler(resize), choose(decoder)))
         return video.read(choose, resize)
 
 
@@ -81,6 +87,7 @@ def load_windows(
     end: float | None = None,
     stream: int | None = None,
     square_pixels: bool = False,
+    planes: bool = False,
 ) -> Iterator[Window]:
     """Yield a clip for each `window` seconds, starting every `stride` seconds, as `load_clip` samples it.
 
@@ -99,10 +106,10 @@ def load_windows(
         if decoder not in passes:
             times = decoder.times()
             remaining = islice(window_spans(*_span(times[-1], start, end), window, stride), done, None)
-            spans = np.fromiter(remaining, np.dtype((np.float64, 2)))
+            spans = np.fromiter(remaining, (np.float64, 2))
             picks = (_pick(decoder, frames_between(times, *span.tolist()), sample, snap) for span in spans)
-            chosen = np.fromiter(picks, np.dtype((np.int64, (num_frames,))))
-            passes[decoder] = _decode_windows(decoder, video.scaler(resize), spans, chosen)
+            chosen = np.fromiter(picks, (np.int64, (num_frames,)))
+            passes[decoder] = _decode_windows(decoder, video.scaler(resize), spans, chosen, planes)
         return next(passes[decoder], None)
 
     with Video(source, stream=stream) as video:
@@ -119,19 +126,21 @@ def _pick(decoder: Decoder, frames: range, sample: Callable[[int], list[int]], s
 
 
 def _decode_windows(
-    decoder: Decoder, scaler: Scaler, spans: NDArray[np.float64], chosen: NDArray[np.int64]
+    decoder: Decoder, scaler: Scaler, spans: NDArray[np.float64], chosen: NDArray[np.int64], planes: bool
 ) -> Iterator[Window]:
     frames = decoder.frames(np.unique(chosen).data)
     first_needed = np.minimum.accumulate(chosen.min(axis=1)[::-1])[::-1]
-    held: dict[int, tuple[float, Pixels]] = {}
+    held: dict[int, tuple[float, Any]] = {}
+    convert = partial(planes_of, scaler) if planes else scaler
     for span, row, first in zip(spans, chosen, first_needed, strict=True):
         held = {index: frame for index, frame in held.items() if index >= first}
         (start, end), indices = span.tolist(), row.tolist()
         while max(indices) not in held:
             decoded = next(frames)
-            held[decoded.number] = decoded.seconds, scaler(decoded.frame, decoder.size)
+            held[decoded.number] = decoded.seconds, convert(decoded.frame, decoder.size)
         seconds, images = zip(*(held[index] for index in indices), strict=True)
-        yield Window(start, end, Clip(np.stack(images), indices, list(seconds), tuple(decoder.warnings)))
+        about = indices, list(seconds), tuple(decoder.warnings)
+        yield Window(start, end, PlanarClip(images, *about) if planes else Clip(np.stack(images), *about))
 
 
 def _span(length: float, start: float | None, end: float | None) -> tuple[float, float]:

@@ -36,20 +36,39 @@ class Scaler:
 
     def __call__(self, frame: av.VideoFrame, first_size: tuple[int, int]) -> Pixels:
         """Return `[height, width, 3]`. Frames are stretched to `first_size` if need be."""
+        return apply_geometry(frame, self.plan(frame, first_size), self._reformatter)
+
+    def plan(self, frame: av.VideoFrame, first_size: tuple[int, int]) -> Geometry:
+        """Return the video's geometry, which its first frame decides."""
         if self._geometry is None:
             self._geometry = plan_geometry(first_size, _orientation(frame), self._resize, self._pixel_aspect)
-        geometry = self._geometry
-        if frame.interlaced_frame:
-            frame = _as_progressive(frame)
-        if frame.colorspace not in _MATRICES:
-            frame.colorspace = _NEAREST_MATRIX.get(frame.colorspace, _UNSPECIFIED)
-        is_hdr = frame.color_trc in (hdr.PQ, hdr.HLG)
-        # swscale writes planes three times as fast as packed RGB, with the same values.
-        layout, dtype = ("gbrp16le", "<u2") if is_hdr else ("gbrp", "u1")
-        scaled = self._reformatter.reformat(frame, *geometry.scaled, layout, interpolation=FILTER, threads=1)
-        green, blue, red = (_upright_crop(plane, dtype, geometry) for plane in scaled.planes)
-        pixels = np.stack([red, green, blue], axis=-1)
-        return hdr.tone_map(pixels, frame.color_trc, frame.color_primaries) if is_hdr else pixels
+        return self._geometry
+
+
+def apply_geometry(frame: av.VideoFrame, geometry: Geometry, reformatter: VideoReformatter) -> Pixels:
+    """gl/convert.glsl does the same on a GPU."""
+    if frame.interlaced_frame:
+        frame = _as_progressive(frame)
+    settle_matrix(frame)
+    is_hdr = frame.color_trc in (hdr.PQ, hdr.HLG)
+    # swscale writes planes three times as fast as packed RGB, with the same values.
+    layout, dtype = ("gbrp16le", "<u2") if is_hdr else ("gbrp", "u1")
+    scaled = reformatter.reformat(frame, *geometry.scaled, layout, interpolation=FILTER, threads=1)
+    green, blue, red = (_upright_crop(plane_values(plane, dtype), geometry) for plane in scaled.planes)
+    pixels = np.stack([red, green, blue], axis=-1)
+    return hdr.tone_map(pixels, frame.color_trc, frame.color_primaries) if is_hdr else pixels
+
+
+def settle_matrix(frame: av.VideoFrame) -> None:
+    """Tag the frame with the colour matrix that is to be used for it."""
+    if frame.colorspace not in _MATRICES:
+        frame.colorspace = _NEAREST_MATRIX.get(frame.colorspace, _UNSPECIFIED)
+
+
+def plane_values(plane: VideoPlane, dtype: str) -> NDArray[Any]:
+    """Return a view `[height, width]` of the plane, without its padding."""
+    strides = (plane.line_size, np.dtype(dtype).itemsize)
+    return np.ndarray((plane.height, plane.width), dtype, cast(Any, plane), strides=strides)
 
 
 def _as_progressive(frame: av.VideoFrame) -> av.VideoFrame:
@@ -63,9 +82,7 @@ def _as_progressive(frame: av.VideoFrame) -> av.VideoFrame:
     return graph.vpull()
 
 
-def _upright_crop(plane: VideoPlane, dtype: str, geometry: Geometry) -> NDArray[Any]:
-    strides = (plane.line_size, np.dtype(dtype).itemsize)
-    values = np.ndarray((plane.height, plane.width), dtype, cast(Any, plane), strides=strides)
+def _upright_crop(values: NDArray[Any], geometry: Geometry) -> NDArray[Any]:
     turn, (left, top, width, height) = geometry.orientation, geometry.crop
     values = (values.T if turn.transpose else values)[
         :: -1 if turn.flip_y else 1, :: -1 if turn.flip_x else 1

@@ -69,6 +69,7 @@ class VideoReader(DataReader):
             "snap": options.snap,
             "stream": options.stream,
             "square_pixels": options.square_pixels,
+            "planes": options.planes and not options.mappers,
         }
         mappers = [build_mapper(step) for step in options.mappers]
         decode: Callable[[Task], Any] = partial(decode_clip, mappers=mappers, **loading)

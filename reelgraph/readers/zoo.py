@@ -48,6 +48,7 @@ class ReaderConfig:
     stride: _Seconds | None = None
     stream: Annotated[int, AtLeast(0)] | None = None
     square_pixels: bool = False
+    planes: bool = False
     mappers: list[Annotated[str | dict[str, Any], build_mapper]] = field(default_factory=list)
     batch_size: _Count = 1
     workers: Annotated[_Count, AtMost(1024)] | None = None

@@ -1,0 +1,46 @@
+"""A clip that is handed on unscaled, for a shader to finish."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import av
+import numpy as np
+
+from reelgraph.mappers.decoder import Decoder
+from reelgraph.mappers.planes import Planes
+from reelgraph.mappers.scaler import Pixels, Scaler
+from reelgraph.mappers.video import Clip
+
+
+class PlanarClip(Clip):
+    """A `Clip` of `planes`. Whoever asks for its `pixels` pays for making them, on the CPU."""
+
+    planes: Sequence[Planes]
+
+    def __init__(
+        self, planes: Sequence[Planes], indices: list[int], seconds: list[float], warnings: Sequence[str] = ()
+    ) -> None:
+        vars(self).update(planes=planes, indices=indices, seconds=seconds, warnings=tuple(warnings))
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        return np.stack([frame.pixels() for frame in self.planes])
+
+
+def shape_of(clip: Clip) -> tuple[int, ...]:
+    """Return the shape of the clip's pixels, without making them."""
+    return (len(clip.planes), *clip.planes[0].shape) if isinstance(clip, PlanarClip) else clip.pixels.shape
+
+
+def planes_of(scaler: Scaler, frame: av.VideoFrame, first_size: tuple[int, int]) -> Planes:
+    """Return the frame with the geometry that calling `scaler` would apply."""
+    return Planes.of(frame, scaler.plan(frame, first_size))
+
+
+def read_planes(decoder: Decoder, scaler: Scaler, indices: list[int]) -> PlanarClip:
+    found = {
+        decoded.number: (planes_of(scaler, decoded.frame, decoder.size), decoded.seconds)
+        for decoded in decoder.frames(sorted(set(indices)))
+    }
+    planes, seconds = zip(*(found[index] for index in indices), strict=True)
+    return PlanarClip(planes, indices, list(seconds), decoder.warnings)
