@@ -1,4 +1,5 @@
 from .calculators import CalculatorGraph as CalculatorGraph
+from .calculators import draw as draw
 from .config.configurable import configurable as configurable
 from .config.loading import register_section as register_section
 from .config.registry import Registry as Registry
@@ -11,7 +12,6 @@ from .graph import InputPolicy as InputPolicy
 from .graph import Packet as Packet
 from .graph import PortSpec as PortSpec
 from .graph import Timestamp as Timestamp
-from .graph import draw as draw
 from .graph import register_calculator as register_calculator
 from .graph import register_input_policy as register_input_policy
 from .graph import register_subgraph as register_subgraph

@@ -68,8 +68,9 @@ class FlowLimiterCalculator(Calculator):
         while len(self._waiting) > self._max_in_queue:
             self._decide(cc, is_allowed=False)
         decided = self._waiting[0].timestamp - 1 if self._waiting else frame.timestamp
-        for port in {0, "ALLOW"}.intersection(cc.outputs):
-            cc.outputs[port].add(Packet.empty(decided))
+        for port, output in cc.outputs.items():
+            if port not in self._followers:
+                output.add(Packet.empty(decided))
         for port, follower in self._followers.items():
             follower.advance(cc.inputs[port], decided)
 

@@ -10,6 +10,7 @@ from reelgraph.graph import (
     Context,
     Contract,
     Packet,
+    Port,
     SameAs,
     Timestamp,
     Wiring,
@@ -24,8 +25,13 @@ _MICROSECONDS = Timestamp.from_seconds(1)
 class PacketClonerCalculator(Calculator):
     """At each tick, emits the latest value of every other input. TICK, or the last input, is the tick."""
 
-    def __init__(self, output_only_when_all_inputs_received: bool = False) -> None:
-        self._needs_all = output_only_when_all_inputs_received
+    def __init__(
+        self,
+        output_only_when_all_inputs_received: bool = False,
+        output_packets_only_when_all_inputs_received: bool = False,
+    ) -> None:
+        # MediaPipe's first option also holds the bounds back, which can only stall the nodes downstream.
+        self._needs_all = output_only_when_all_inputs_received or output_packets_only_when_all_inputs_received
 
     @classmethod
     def get_contract(cls, wiring: Wiring) -> Contract:
@@ -53,10 +59,8 @@ class PacketResamplerCalculator(Calculator):
 
     The slots start at the first packet, or are aligned to `base_timestamp`. Each takes the nearer of the
     packets around it, the later on a tie; a slot with no packet within half a period repeats the one before.
-    Only slots from `start_time` and before `end_time` are emitted.
+    Only slots from `start_time` and before `end_time` are emitted. Either port may have the tag DATA.
     """
-
-    contract = Contract(inputs={0: Any}, outputs={0: SameAs(0)})
 
     def __init__(
         self,
@@ -71,27 +75,36 @@ class PacketResamplerCalculator(Calculator):
         self._previous: Packet | None = None
         self._origin = self._next_slot = 0
 
+    @classmethod
+    def get_contract(cls, wiring: Wiring) -> Contract:
+        source: Port = "DATA" if "DATA" in wiring.inputs else 0
+        result: Port = "DATA" if "DATA" in wiring.outputs else 0
+        return Contract(inputs={source: Any}, outputs={result: SameAs(source)})
+
+    def open(self, cc: Context) -> None:
+        (self._output,) = cc.outputs.values()
+
     def process(self, cc: Context) -> None:
-        packet = cc.inputs[0]
+        (packet,) = cc.inputs.values()
         if self._previous is None:
             self._origin = packet.timestamp if self._base is None else self._base
             self._origin = self._time_of(self._slot_of(packet))
         previous, self._previous = self._previous or packet, packet
         slot = self._slot_of(packet)
         while self._next_slot < slot:
-            self._fill(cc, previous)
+            self._fill(previous)
         due = self._time_of(self._next_slot)
         if self._next_slot == slot and packet.timestamp >= due:
-            self._fill(cc, packet if packet.timestamp - due <= due - previous.timestamp else previous)
-        cc.outputs[0].set_next_timestamp_bound(self._time_of(self._next_slot))
+            self._fill(packet if packet.timestamp - due <= due - previous.timestamp else previous)
+        self._output.set_next_timestamp_bound(self._time_of(self._next_slot))
 
     def close(self, cc: Context) -> None:
         if self._flush and self._previous is not None and self._slot_of(self._previous) == self._next_slot:
-            self._fill(cc, self._previous)
+            self._fill(self._previous)
 
-    def _fill(self, cc: Context, packet: Packet) -> None:
+    def _fill(self, packet: Packet) -> None:
         if (timestamp := self._time_of(self._next_slot)) in self._span:
-            cc.outputs[0].add(packet.at(timestamp))
+            self._output.add(packet.at(timestamp))
         self._next_slot += 1
 
     def _slot_of(self, packet: Packet) -> int:
@@ -114,7 +127,7 @@ class PacketThinnerCalculator(Calculator):
 
     def __init__(
         self,
-        period: Annotated[int, AtLeast(1)],
+        period: Annotated[int, AtLeast(1)] = 1,
         thinner_type: Literal["ASYNC", "SYNC"] = "ASYNC",
         start_time: int | None = None,
         end_time: int = Timestamp.MAX,

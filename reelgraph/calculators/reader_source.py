@@ -1,9 +1,15 @@
 """Feeds a graph from a reader."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from omegaconf import DictConfig
+
+from reelgraph.config.configurable import configurable
 from reelgraph.graph import Calculator, Context, Contract, Packet, register_calculator
+from reelgraph.readers.passes import close_iterator
+from reelgraph.readers.zoo import Mode, get_reader
+from reelgraph.runtime.errors import UsageError
 
 
 @register_calculator
@@ -16,12 +22,13 @@ class ReaderSourceCalculator(Calculator):
 
     contract = Contract(outputs={0: Any}, side_inputs={"READER": Callable})
 
-    def read(self, cc: Context) -> Iterator[Any]:
+    def read(self, cc: Context) -> Iterable[Any]:
         """Start the pass. A subclass with a contract of its own can take its items from elsewhere."""
-        return iter(cc.side_inputs["READER"]())
+        reader: Callable[[], Iterable[Any]] = cc.side_inputs["READER"]
+        return reader()
 
     def open(self, cc: Context) -> None:
-        self._items = self.read(cc)
+        self._items = iter(self.read(cc))
         self._numbered = enumerate(self._items)
 
     def process(self, cc: Context) -> None:
@@ -32,5 +39,24 @@ class ReaderSourceCalculator(Calculator):
         cc.outputs[0].add(item if isinstance(item, Packet) else Packet(item, position))
 
     def close(self, cc: Context) -> None:
-        if isinstance(self._items, Generator):
-            self._items.close()
+        close_iterator(self._items)
+
+
+@register_calculator
+class DataReaderSourceCalculator(ReaderSourceCalculator):
+    """Emits the batches of the reader that the config's `reader` section sets up, in the given `mode`."""
+
+    contract = Contract(outputs={0: list})
+
+    @configurable
+    def __init__(self, mode: Mode = "infer", config: DictConfig | None = None) -> None:
+        self._mode, self._config = mode, config
+
+    @classmethod
+    def from_config(cls, cfg: DictConfig) -> dict[str, Any]:
+        return {"config": cfg}
+
+    def read(self, cc: Context) -> Iterable[Any]:
+        if self._config is None:
+            raise UsageError("it needs a config with a `reader` section; give the graph one as cfg=")
+        return get_reader(self._config.reader.name, self._mode, self._config)()

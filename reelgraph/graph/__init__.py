@@ -50,6 +50,7 @@ from reelgraph.graph.executors import Executor, ThreadPool, register_executor
 from reelgraph.graph.graph import CalculatorGraph
 from reelgraph.graph.outputs import OutputStreamPoller
 from reelgraph.graph.packet import Packet
+from reelgraph.graph.pbtxt import parse_pbtxt
 from reelgraph.graph.policy import InputPolicy, register_input_policy
 from reelgraph.graph.ports import Port, with_tag
 from reelgraph.graph.registry import register_calculator, register_subgraph
@@ -77,6 +78,7 @@ __all__ = [
     "TimestampError",
     "Wiring",
     "draw",
+    "parse_pbtxt",
     "register_calculator",
     "register_executor",
     "register_input_policy",

@@ -56,6 +56,8 @@ class NodeConfig(Connections):
 @dataclass(frozen=True, kw_only=True)
 class SubgraphConfig(Connections):
     node: tuple[NodeConfig, ...] = ()
+    # How MediaPipe's files name a subgraph. Here it is only a label: `register_subgraph` gives the name.
+    type: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,3 +68,7 @@ class GraphConfig(SubgraphConfig):
     max_queue_size: Annotated[int, AtLeast(-1)] = 0
     max_queue_growth: Annotated[int, AtLeast(0)] = 1000
     report_deadlock: bool = False
+
+
+# Text is in protobuf's text format, as MediaPipe's graphs are.
+AnyConfig = GraphConfig | Mapping[str, Any] | str

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from reelgraph.graph.contract import Contract, find_spec
 from reelgraph.graph.errors import GraphError
 from reelgraph.graph.executors import Executor
-from reelgraph.graph.packet import Packet
+from reelgraph.graph.packet import Packet, make_packet
 from reelgraph.graph.ports import Port, describe_port
 from reelgraph.graph.timestamp import UNSTARTED
 
@@ -48,10 +48,10 @@ class Context:
     side_outputs: list[tuple[Port, Any]] = field(default_factory=list)
     output_headers: dict[Port, Any] = field(default_factory=dict)
 
-    def emit(self, value: Any, port: Port = 0, *, timestamp: int | None = None) -> None:
+    def emit(self, value: Any, port: Port = 0, timestamp: int | None = None) -> None:
         """Send `value` at this call's timestamp, or the one given. An unconnected optional port drops it."""
         if (output := self.outputs.get(port)) is not None:
-            output.add(Packet(value, self.timestamp if timestamp is None else timestamp))
+            output.add(make_packet(value, self.timestamp if timestamp is None else timestamp, False))
         else:
             _require_declared(self.contract.outputs, port, "outputs")
 

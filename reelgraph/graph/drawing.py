@@ -1,11 +1,10 @@
 """Writes a graph as Mermaid or as Graphviz's DOT."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from reelgraph.graph.config import GraphConfig
+from reelgraph.graph.config import AnyConfig
 from reelgraph.graph.graph import CalculatorGraph
 from reelgraph.graph.node_plan import DEFAULT_EXECUTOR, NodePlan
 from reelgraph.graph.plan import GraphPlan, plan_graph
@@ -27,9 +26,7 @@ class _Arrow:
     kind: Literal["stream", "back edge", "side packet"]
 
 
-def draw(
-    graph: CalculatorGraph | GraphConfig | Mapping[str, Any], format: Literal["mermaid", "dot"] = "mermaid"
-) -> str:
+def draw(graph: CalculatorGraph | AnyConfig, format: Literal["mermaid", "dot"] = "mermaid") -> str:
     """Return a drawing of a graph or a config, with its subgraphs expanded. Nothing is run.
 
     Side packets are dotted and back edges are bold. Names are escaped, so they show as written.

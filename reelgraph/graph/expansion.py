@@ -9,6 +9,7 @@ from reelgraph.config.checking import ConfigError, join_keys, parse, parse_argum
 from reelgraph.graph.calculator import Calculator
 from reelgraph.graph.config import Connections, NodeConfig, SubgraphConfig
 from reelgraph.graph.contract import unknown_port
+from reelgraph.graph.pbtxt import plain_config
 from reelgraph.graph.ports import Link, Port, describe_port, parse_links, parse_port
 from reelgraph.graph.registry import CALCULATORS, Subgraph
 
@@ -96,7 +97,7 @@ def _inline(
             raise ConfigError(f"{outer.key}.{setting}", f"cannot be set on a subgraph; set it inside {name}")
     key = f"{outer.key}.{name}"
     options = parse_arguments(subgraph, outer.config.options, f"{outer.key}.options")
-    config: SubgraphConfig = parse(SubgraphConfig, subgraph(**options), key)
+    config: SubgraphConfig = parse(SubgraphConfig, plain_config(subgraph(**options)), key)
     scope = _Scope(outer, parse_connections(config, key))
     return [(scope.adopt(node), calculator) for node, calculator in expand(config, key, (*within, name))]
 

@@ -3,6 +3,7 @@
 import inspect
 import typing
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from reelgraph.graph.calculator import Calculator
@@ -32,12 +33,14 @@ def calculator_from_function(function: Callable[..., Any]) -> type[Calculator]:
     _refuse_unfit(function, parameters, option_parameters)
     results = _result_types(signature.return_annotation)
     skips_none = [type(None) in union_members(result) for result in results]
+    # The commonest shape has no arguments to gather or results to split, which would double its cost.
+    is_value_to_value = len(parameters) == len(results) == 1 and parameters[0].annotation is not Packet
 
     class FunctionCalculator(Calculator):
         __signature__ = inspect.Signature(option_parameters)
 
         def __init__(self, **options: Any) -> None:
-            self._options = options
+            self._function = partial(function, **options) if options else function
 
         @classmethod
         def get_contract(cls, wiring: Wiring) -> Contract:
@@ -51,8 +54,19 @@ def calculator_from_function(function: Callable[..., Any]) -> type[Calculator]:
 
         def open(self, cc: Context) -> None:
             self._parameters = _by_port(parameters, tuple(cc.inputs))
+            self._first_port = next(iter(self._parameters))
 
         def process(self, cc: Context) -> None:
+            if is_value_to_value:
+                packet = cc.inputs[self._first_port]
+                if not packet.is_empty:
+                    value = self._function(packet.value)
+                    if value is not None or not skips_none[0]:
+                        cc.emit(value)
+            else:
+                self._process_any(cc)
+
+        def _process_any(self, cc: Context) -> None:
             arguments = []
             for port, parameter in self._parameters.items():
                 packet = cc.inputs.get(port)
@@ -62,7 +76,7 @@ def calculator_from_function(function: Callable[..., Any]) -> type[Calculator]:
                     arguments.append(parameter.default)
                 else:
                     return
-            returned = function(*arguments, **self._options)
+            returned = self._function(*arguments)
             for index, value in enumerate(_split(returned, len(results))):
                 if value is not None or not skips_none[index]:
                     cc.emit(value, index)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from types import TracebackType
 from typing import Any, Literal, Self, get_args
 
-from reelgraph.graph.config import GraphConfig
+from reelgraph.graph.config import AnyConfig
 from reelgraph.graph.errors import GraphCancelledError, GraphError, QueueFullError
 from reelgraph.graph.executors import Executor
 from reelgraph.graph.node_plan import NodePlan
@@ -14,7 +14,6 @@ from reelgraph.graph.outputs import Callback, OutputStreamPoller, plan_observer
 from reelgraph.graph.packet import Packet
 from reelgraph.graph.plan import plan_graph, queue_limit
 from reelgraph.graph.run import GraphInput, Run
-from reelgraph.graph.scheduler import deadline_after
 from reelgraph.runtime.errors import UsageError, suggest
 from reelgraph.runtime.timing import Profiler
 
@@ -29,10 +28,8 @@ class CalculatorGraph:
     method. Leaving a `with` block closes the run, or cancels it if the block raised.
     """
 
-    def __init__(
-        self, config: Mapping[str, Any] | GraphConfig, *, cfg: Any = None, profiler: Profiler | None = None
-    ) -> None:
-        self.plan = plan_graph(config, cfg)
+    def __init__(self, graph_config: AnyConfig, *, cfg: Any = None, profiler: Profiler | None = None) -> None:
+        self.plan = plan_graph(graph_config, cfg)
         self._profiler = profiler
         self._add_mode: AddMode = "WAIT_TILL_NOT_FULL"
         self._queue_limits = dict.fromkeys(self.plan.streams, self.plan.max_queue_size)
@@ -51,7 +48,12 @@ class CalculatorGraph:
         """
         self._require_between_runs("stream", stream_name, self.plan.streams)
         producer = self.plan.streams[stream_name].producer
-        self._observers.append(plan_observer(stream_name, producer, callback_fn, observe_timestamp_bounds))
+
+        def observe(stream: str, packet: Packet) -> None:
+            callback_fn(stream, packet)
+            self._started().on_observed()
+
+        self._observers.append(plan_observer(stream_name, producer, observe, observe_timestamp_bounds))
 
     def add_output_stream_poller(self, stream_name: str, max_queue_size: int = -1) -> OutputStreamPoller:
         """Return a poller of any stream. With a size, the graph's inputs wait while it holds that many."""
@@ -72,6 +74,11 @@ class CalculatorGraph:
         self._queue_limits[stream_name] = queue_limit(max_queue_size)
 
     @property
+    def max_queue_size(self) -> int:
+        """The length at which a queue pauses the graph's inputs and sources, or -1 for no limit."""
+        return -1 if self.plan.max_queue_size == queue_limit(-1) else self.plan.max_queue_size
+
+    @property
     def graph_input_stream_add_mode(self) -> AddMode:
         """Whether adding to a full graph waits, or raises `QueueFullError`."""
         return self._add_mode
@@ -83,8 +90,7 @@ class CalculatorGraph:
 
     def start_run(self, input_side_packets: Mapping[str, Any] | None = None) -> None:
         """Start a run and return without waiting for nodes to open. Side packets may be plain values."""
-        if self._run is not None and not self._run.is_done:
-            raise GraphError("the graph is still running; call close or wait_until_done before start_run")
+        self._require_not_running()
         nodes = [*self.plan.nodes, *self._observers]
         run = Run(
             self.plan, nodes, input_side_packets or {}, self._executors, self._queue_limits, self._profiler
@@ -100,8 +106,9 @@ class CalculatorGraph:
         if self.plan.input_streams:
             names = ", ".join(self.plan.input_streams)
             raise UsageError(f"the graph has input streams ({names}); use start_run, add packets, and close")
-        self.start_run(input_side_packets)
+        self._require_not_running()
         with self:
+            self.start_run(input_side_packets)
             self.wait_until_done()
 
     def add_packet_to_input_stream(self, stream: str, packet: Packet, timestamp: int | None = None) -> None:
@@ -112,15 +119,18 @@ class CalculatorGraph:
         if not isinstance(packet, Packet):
             raise TypeError(f"expected a Packet, not {type(packet).__name__}; write Packet(value, timestamp)")
         run, graph_input = self._input(stream)
-        run.scheduler.await_turn()
-        with run.scheduler.lock:
+        stamped = packet if timestamp is None else packet.at(timestamp)
+
+        def add() -> bool:
             graph_input.last_fed_by = threading.current_thread()
-            if graph_input.full_queues:
-                self._await_room(run, graph_input)
-            if run.error is not None:
-                raise run.error
-            graph_input.stream.add(packet if timestamp is None else packet.at(timestamp))
-            graph_input.stream.publish()
+            if graph_input.full_queues and self._must_wait(run, graph_input):
+                return False
+            run.raise_error()
+            graph_input.stream.add(stamped)
+            graph_input.publish()
+            return True
+
+        run.scheduler.wait_for(add, "room in the graph")
 
     def set_input_stream_timestamp_bound(self, stream: str, timestamp: int) -> None:
         """Promise that no packet below `timestamp` will be added, so that nodes stop waiting for one."""
@@ -128,7 +138,7 @@ class CalculatorGraph:
         with run.scheduler.lock:
             graph_input.last_fed_by = threading.current_thread()
             graph_input.stream.set_next_timestamp_bound(timestamp)
-            graph_input.stream.publish()
+            graph_input.publish()
 
     def close_input_stream(self, stream: str) -> None:
         run, graph_input = self._input(stream)
@@ -155,25 +165,33 @@ class CalculatorGraph:
 
     def wait_until_idle(self, timeout: float | None = None) -> None:
         """Wait until no node can run without more input. Raises the run's error, if it has one."""
-        run, deadline = self._started(), deadline_after(timeout)
-        with run.scheduler.lock:
-            while run.scheduler.jobs:
-                run.scheduler.wait("the graph to be idle", deadline)
-        if run.error is not None:
-            raise run.error
+        run = self._started()
+        run.scheduler.wait_for(lambda: not run.scheduler.jobs, "the graph to be idle", timeout)
+        run.raise_error()
+
+    def wait_for_observed_output(self, timeout: float | None = None) -> None:
+        """Wait until an observer has had a packet since the last such wait. Raises if the run ends first."""
+        run = self._started()
+
+        def take_notice() -> bool:
+            run.raise_error()
+            has_observed, run.has_observed = run.has_observed, False
+            if run.is_done and not has_observed:
+                raise GraphError("the run has ended, so there is no more output to wait for")
+            return has_observed
+
+        run.scheduler.wait_for(take_notice, "an observer to get a packet", timeout)
 
     def wait_until_done(self, timeout: float | None = None) -> None:
         """Wait until the inputs are closed and every node has closed. Raises the run's error, if any."""
-        run, deadline = self._started(), deadline_after(timeout)
+        run = self._started()
         with run.scheduler.lock:
             run.settle()
-            while not run.is_done:
-                run.scheduler.wait("the run to end", deadline)
+        run.scheduler.wait_for(lambda: run.is_done, "the run to end", timeout)
         for executor in run.own_executors:
             executor.shutdown(wait=True)
         self._has_been_awaited = True
-        if run.error is not None:
-            raise run.error
+        run.raise_error()
 
     def close(self) -> None:
         """Close the inputs, stop the sources and wait for the run to end, unless that has been done."""
@@ -183,6 +201,12 @@ class CalculatorGraph:
 
     def has_error(self) -> bool:
         return self._run is not None and self._run.error is not None
+
+    def get_combined_error_message(self) -> str:
+        """Return the run's error and any that followed it, one to a line, or the empty string."""
+        if self._run is None or (error := self._run.error) is None:
+            return ""
+        return "\n".join([str(error), *getattr(error, "__notes__", ())])
 
     def get_output_side_packet(self, packet_name: str) -> Packet:
         """Return a side packet of the current or last run."""
@@ -207,17 +231,17 @@ class CalculatorGraph:
                 with suppress(GraphError):
                     self.wait_until_done()
 
-    def _await_room(self, run: Run, graph_input: GraphInput) -> None:
+    def _must_wait(self, run: Run, graph_input: GraphInput) -> bool:
         # A node that feeds its own graph must not wait, since the queues may be waiting for that node.
-        while graph_input.full_queues and graph_input.is_open and not run.scheduler.is_own_thread:
-            run.make_room([graph_input])
-            if run.error is not None or not graph_input.full_queues:
-                return
-            if self._add_mode == "ADD_IF_NOT_FULL":
-                raise QueueFullError(
-                    f"a queue downstream of {graph_input.stream.name!r} is full; try again later"
-                )
-            run.scheduler.wait("room in the graph")
+        if not graph_input.is_open or run.scheduler.is_own_thread:
+            return False
+        run.make_room([graph_input])
+        if run.error is not None or not graph_input.full_queues:
+            return False
+        if self._add_mode == "ADD_IF_NOT_FULL":
+            name = graph_input.stream.name
+            raise QueueFullError(f"a queue downstream of {name!r} is full; try again later")
+        return True
 
     def _started(self) -> Run:
         if self._run is None:
@@ -231,8 +255,11 @@ class CalculatorGraph:
 
     def _require_between_runs(self, kind: str, name: str, known: Collection[str]) -> None:
         _require_known(kind, name, known)
+        self._require_not_running(f"set up {kind} {name!r} before start_run")
+
+    def _require_not_running(self, advice: str = "call close or wait_until_done before another run") -> None:
         if self._run is not None and not self._run.is_done:
-            raise GraphError(f"the graph is running; set up {kind} {name!r} before start_run")
+            raise GraphError(f"the graph is running; {advice}")
 
 
 def _require_known(kind: str, name: str, known: Collection[str]) -> None:

@@ -45,6 +45,8 @@ class Node:
         self.needs_close = False
         # Cleared when the run fails, which turns every task that is still queued into nothing.
         self.is_live = True
+        # Open, not closing, not queued, and with room for another call.
+        self._is_resting = False
         self._number, self._run, self._work = number, run, work
         self._streams = {port: run.streams[link.name] for port, link in plan.outputs.items()}
         self._outputs = tuple(self._streams.values())
@@ -66,11 +68,17 @@ class Node:
         if not self.awaited:
             self._work.push(Task((OPENING, self._number), self._begin_open, self._open, self._end_open))
 
+    def close_soon(self) -> None:
+        """Close a node that has no call queued or under way."""
+        self._is_resting = False
+        self._push_close((PROCESSING, -self._number), self._begin_close)
+
     def close_late(self) -> None:
-        """Close a node that the run has left open. What it emits goes nowhere."""
+        """Close a node that a failure has left open. What it emits goes nowhere."""
         self.is_live = False
         self.needs_close = False
-        self._push_close(self._closing_context)
+        # Ctrl-C may have left a task of this node in the queue, and two tasks cannot share a priority.
+        self._push_close((PROCESSING, -self._number, 1), self._closing_context)
 
     def release(self) -> None:
         """Let go of everything large, since a graph outlives its runs."""
@@ -82,7 +90,7 @@ class Node:
 
     def _start(self) -> None:
         """Begin to process, now that the calculator has opened."""
-        self._close_soon()
+        self.close_soon()
 
     def _begin_open(self) -> Context | None:
         if not self.is_live:
@@ -114,12 +122,9 @@ class Node:
         self._run.on_opened(self)
         return self._start()
 
-    def _close_soon(self) -> None:
-        self._push_close(self._begin_close)
-
-    def _push_close(self, begin: Callable[[], Context | None]) -> None:
+    def _push_close(self, priority: tuple[int, ...], begin: Callable[[], Context | None]) -> None:
         close = self._timed(self._calculator.close, is_setup=True)
-        self._work.push(Task((PROCESSING, -self._number), begin, close, self._end_close))
+        self._work.push(Task(priority, begin, close, self._end_close))
 
     def _begin_close(self) -> Context | None:
         if not self.is_live:

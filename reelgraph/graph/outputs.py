@@ -12,7 +12,6 @@ from reelgraph.graph.node_plan import DEFAULT_EXECUTOR, NodePlan
 from reelgraph.graph.packet import Packet
 from reelgraph.graph.ports import Link
 from reelgraph.graph.run import Run
-from reelgraph.graph.scheduler import deadline_after
 from reelgraph.graph.streams import InputQueue
 from reelgraph.graph.timestamp import ONE_OVER_POSTSTREAM
 
@@ -52,7 +51,7 @@ class OutputStreamPoller:
     def attach(self, run: Run) -> None:
         self._attached = (
             run,
-            InputQueue(run.streams[self._stream], self._limit, run.scheduler.changed.notify_all),
+            InputQueue(run.streams[self._stream], self._limit, run.scheduler.announce),
         )
 
     def next(self, timeout: float | None = None) -> Packet | None:
@@ -64,19 +63,20 @@ class OutputStreamPoller:
         if self._attached is None:
             raise GraphError(f"stream {self._stream!r} cannot be polled before start_run")
         run, queue = self._attached
-        deadline = deadline_after(timeout)
-        run.scheduler.await_turn()
-        with run.scheduler.lock:
-            while not queue.packets:
-                if run.error is not None:
-                    raise run.error
-                if queue.front >= ONE_OVER_POSTSTREAM or run.is_done:
-                    return None
-                run.scheduler.wait(f"a packet on stream {self._stream!r}", deadline)
-            was_full, packet = queue.is_full, queue.pop()
+        taken: list[Packet] = []
+
+        def take() -> bool:
+            if not queue.packets:
+                run.raise_error()
+                return run.is_done or queue.front >= ONE_OVER_POSTSTREAM
+            was_full = queue.is_full
+            taken.append(queue.pop())
             if was_full:
                 run.settle()
-            return packet
+            return True
+
+        run.scheduler.wait_for(take, f"a packet on stream {self._stream!r}", timeout)
+        return taken[0] if taken else None
 
     def __iter__(self) -> Iterator[Packet]:
         while (packet := self.next()) is not None:

@@ -8,11 +8,12 @@ from functools import partial
 from typing import Any
 
 from reelgraph.config.checking import ConfigError, parse, parse_arguments
-from reelgraph.graph.config import ExecutorConfig, GraphConfig
+from reelgraph.graph.config import AnyConfig, ExecutorConfig, GraphConfig
 from reelgraph.graph.contract import SameAs
 from reelgraph.graph.executors import EXECUTORS, OwnedExecutor, ThreadPool
 from reelgraph.graph.expansion import Links, expand, parse_connections
 from reelgraph.graph.node_plan import DEFAULT_EXECUTOR, NodePlan, plan_node
+from reelgraph.graph.pbtxt import plain_config
 from reelgraph.graph.ports import Link
 from reelgraph.graph.value_types import ANY, TypeCheck, ValueType
 from reelgraph.runtime.errors import suggest
@@ -45,9 +46,9 @@ class GraphPlan:
     max_queue_growth: int
 
 
-def plan_graph(raw: Mapping[str, Any] | GraphConfig, cfg: Any = None) -> GraphPlan:
+def plan_graph(raw: AnyConfig, cfg: Any = None) -> GraphPlan:
     """Return the plan of a config, or raise `ConfigError`. No calculator is built and no thread started."""
-    config: GraphConfig = parse(GraphConfig, raw)
+    config: GraphConfig = parse(GraphConfig, plain_config(raw))
     interface = parse_connections(config)
     wired = expand(config)
     nodes = [plan_node(node, calculator, config, cfg) for node, calculator in wired]

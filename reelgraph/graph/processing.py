@@ -22,7 +22,6 @@ class SourceNode(Node):
         super().__init__(plan, number, run, work)
         self.feeder = Feeder(self._wake)
         self.is_active = False
-        self._is_resting = False
 
     @property
     def is_finished(self) -> bool:
@@ -48,8 +47,7 @@ class SourceNode(Node):
         if not self._is_resting:
             return
         if self._cc.is_stopping:
-            self._is_resting = False
-            self._close_soon()
+            self.close_soon()
         elif self.is_active and not self.feeder.full_queues:
             self._is_resting = False
             # The source that is furthest behind goes first, which keeps the sources of a layer in step.
@@ -87,8 +85,6 @@ class SerialNode(Node):
         for port, link in plan.inputs.items():
             self.queues[port] = InputQueue(run.streams[link.name], limits[link.name], notify)
         self._policy.attach(self.queues, plan.contract.process_timestamp_bounds)
-        # Open, not closing, not queued, and with room for another call.
-        self._is_resting = False
         self._task: Task | None = None
         self._call_offset: int | None = None
 
@@ -131,7 +127,7 @@ class SerialNode(Node):
 
     def _rest(self) -> None:
         if self._policy.is_done():
-            self._close_soon()
+            self.close_soon()
             return
         self._is_resting = True
         if (offset := self._cc.offset) is not None and MIN <= (bound := self._policy.bound()) <= MAX:

@@ -10,7 +10,7 @@ from reelgraph.graph.functions import calculator_from_function
 from reelgraph.runtime.errors import UsageError
 
 Part = TypeVar("Part", bound=Callable[..., Any])
-Subgraph = Callable[..., Mapping[str, Any]]
+Subgraph = Callable[..., Mapping[str, Any] | str]
 
 # Subgraphs share the table, so that one name cannot mean two things.
 CALCULATORS: Registry[type[Calculator] | Subgraph] = Registry("calculator")
@@ -39,10 +39,10 @@ def register_calculator(part: Any = None, *, name: str | None = None) -> Any:
 @overload
 def register_subgraph(part: Part) -> Part: ...
 @overload
-def register_subgraph(part: str, config: Mapping[str, Any]) -> None: ...
+def register_subgraph(part: str, config: Mapping[str, Any] | str) -> None: ...
 @overload
 def register_subgraph(part: str) -> Callable[[Part], Part]: ...
-def register_subgraph(part: Any, config: Mapping[str, Any] | None = None) -> Any:
+def register_subgraph(part: Any, config: Mapping[str, Any] | str | None = None) -> Any:
     """Let nodes use a whole graph as their calculator.
 
     Call it with a name and a config, or decorate a function that takes the node's options as keyword

@@ -15,7 +15,7 @@ from reelgraph.graph.processing import ParallelNode, SerialNode, SourceNode
 from reelgraph.graph.scheduler import Scheduler, WorkQueue
 from reelgraph.graph.side_packets import SidePackets
 from reelgraph.graph.streams import Feeder, Stream
-from reelgraph.graph.timestamp import DONE
+from reelgraph.graph.timestamp import DONE, PRESTREAM
 from reelgraph.runtime.timing import Profiler
 
 
@@ -23,17 +23,26 @@ class GraphInput(Feeder):
     """A stream that the application feeds."""
 
     def __init__(self, stream: Stream, scheduler: Scheduler) -> None:
-        super().__init__(scheduler.changed.notify_all)
+        super().__init__(scheduler.announce)
         self.stream = stream
         self.last_fed_by: threading.Thread | None = None
+        self._fail = scheduler.on_error
         stream.feeders = (self,)
 
     @property
     def is_open(self) -> bool:
         return self.stream.bound != DONE
 
+    def publish(self, at_least: int = PRESTREAM) -> None:
+        try:
+            self.stream.publish(at_least)
+        except BaseException:
+            # Some consumers have the packet and some do not, so going on would give wrong results.
+            self._fail(GraphCancelledError("the run was interrupted"))
+            raise
+
     def close(self) -> None:
-        self.stream.publish(DONE)
+        self.publish(DONE)
 
 
 class Run:
@@ -52,6 +61,7 @@ class Run:
         self.profiler = profiler
         self.error: GraphError | None = None
         self.is_done = False
+        self.has_observed = False
         self.headers: dict[str, Any] = {}
         self.side_packets = SidePackets(plan, side_packets, lambda name: self._supply("side packet", name))
         self.streams: Mapping[str, Stream] = {
@@ -86,6 +96,13 @@ class Run:
         for link in node.plan.outputs.values():
             self._supply("stream", link.name)
 
+    def on_observed(self) -> None:
+        """Note that an observer has had a packet. The one method that is called without the lock."""
+        if not self.has_observed:
+            with self.scheduler.lock:
+                self.has_observed = True
+                self.scheduler.announce()
+
     def stop_sources(self) -> None:
         for source in self._sources:
             source.stop()
@@ -99,7 +116,11 @@ class Run:
         for node in self._nodes:
             if not node.plan.is_observer or isinstance(error, GraphCancelledError):
                 node.is_live = False
-        self.scheduler.changed.notify_all()
+        self.scheduler.announce()
+
+    def raise_error(self) -> None:
+        if self.error is not None:
+            raise self.error
 
     def make_room(self, held: Sequence[Feeder]) -> None:
         """Treat full queues as a deadlock, if nothing is running that could empty them."""
@@ -113,15 +134,17 @@ class Run:
         """If nothing is running, take the run to its next stage: more sources, more room, or the end."""
         if self.scheduler.jobs or self.is_done:
             return
-        if self._left_open is None and self.error is None:
+        if self.error is None:
             self._advance_sources()
-        if self._left_open is None and not self.scheduler.jobs and self._has_ended():
+        if self.error is None and not self.scheduler.jobs and not self._expects_packets():
+            self._wind_down()
+        if self.error is not None and self._left_open is None and not self.scheduler.jobs:
             self._left_open = [node for node in reversed(self._nodes) if node.needs_close]
         while self._left_open and not self.scheduler.jobs:
             self._left_open.pop().close_late()
         if self._left_open is not None and not self.scheduler.jobs:
             self._finish()
-        self.scheduler.changed.notify_all()
+        self.scheduler.announce()
 
     def _advance_sources(self) -> None:
         unfinished = [source for source in self._sources if not source.is_finished]
@@ -132,19 +155,23 @@ class Run:
         if held := [source.feeder for source in unfinished if source.is_throttled]:
             self.make_room(held)
 
-    def _has_ended(self) -> bool:
-        if self.error is not None:
-            return True
-        if any(each.is_open for each in self.inputs.values()):
-            return False
-        if any(source.is_throttled for source in self._sources):
-            return False
+    def _expects_packets(self) -> bool:
+        has_open_input = any(each.is_open for each in self.inputs.values())
+        return has_open_input or any(source.is_throttled for source in self._sources)
+
+    def _wind_down(self) -> None:
+        """With nothing more to come, close the first node that a loop keeps open. The rest follow it."""
         if unopened := next((node for node in self._nodes if not node.has_opened), None):
-            name, awaited = unopened.plan.name, describe_wait(unopened)
-            self.fail(
-                DeadlockError(f"deadlock: node {name!r} cannot open without {awaited}, which never came")
-            )
-        return True
+            problem = f"cannot open without {describe_wait(unopened)}, which never came"
+            self.fail(DeadlockError(f"deadlock: node {unopened.plan.name!r} {problem}"))
+        elif (node := next((node for node in self._nodes if node.needs_close), None)) is None:
+            self._finish()
+        elif node.plan.back_edges and any(node.queues[port].packets for port in node.plan.forward_inputs):
+            problem = f"has packets left, and waits for {describe_wait(node)}, which has stopped"
+            advice = "Start the loop with a packet in open(), or use PreviousLoopbackCalculator"
+            self.fail(DeadlockError(f"deadlock: node {node.plan.name!r} {problem}. {advice}"))
+        else:
+            node.close_soon()
 
     def _finish(self) -> None:
         if self.is_done:

@@ -4,10 +4,13 @@ One lock guards a whole run. A worker holds it for the bookkeeping and lets go o
 It then takes the next task itself, so a packet passes down a chain of nodes without waking a thread.
 """
 
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from heapq import heappop, heappush
+from queue import Empty, SimpleQueue
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -20,10 +23,7 @@ from reelgraph.graph.ports import Port
 _NO_INPUTS: Mapping[Port, Packet] = MappingProxyType({})
 # An untimed wait misses Ctrl-C when the signal lands on another thread.
 _WAIT_SECONDS = 0.1
-
-
-def deadline_after(timeout: float | None) -> float | None:
-    return None if timeout is None else time.monotonic() + timeout
+_MOST_TASKS_WITHOUT_A_CALL = 5000
 
 
 class Task(NamedTuple):
@@ -44,26 +44,34 @@ class Scheduler:
 
     def __init__(self, on_idle: Callable[[], None], on_error: Callable[[GraphError], None]) -> None:
         self.lock = threading.Lock()
-        self.changed = threading.Condition(self.lock)
         self.jobs = 0
         self.working_threads: set[int] = set()
         self.on_idle, self.on_error = on_idle, on_error
+        # Not a Condition: Ctrl-C at the wrong line of its `wait` leaves the lock in the wrong hands.
+        self._doorbells: dict[int, SimpleQueue[None]] = {}
 
-    def await_turn(self) -> None:
-        """Return when the lock is likely to be free. For the application's threads, which Ctrl-C can
-        interrupt, and which must therefore take the lock by `with` and not by trying until it works.
-        """
-        while self.lock.locked():
-            _step_aside()
+    def wait_for(self, attempt: Callable[[], bool], what: str, timeout: float | None = None) -> None:
+        """Call `attempt` with the lock, again after each `announce`, until it returns True."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while True:
+            # Only `with` is safe from Ctrl-C, so the application cannot try for the lock as workers do.
+            while self.lock.locked():
+                _step_aside()
+            with self.lock:
+                if attempt():
+                    return
+                doorbell = self._doorbells[threading.get_ident()] = SimpleQueue()
+            if self.is_own_thread:
+                raise GraphError(f"a calculator or an observer cannot wait for {what}: it would never come")
+            if (left := deadline - time.monotonic()) <= 0:
+                raise TimeoutError(f"timed out waiting for {what}")
+            with suppress(Empty):
+                doorbell.get(timeout=min(left, _WAIT_SECONDS))
 
-    def wait(self, what: str, deadline: float | None = None) -> None:
-        """Let go of the lock until something may have changed."""
-        if self.is_own_thread:
-            raise GraphError(f"a calculator or an observer cannot wait for {what}: it would wait for itself")
-        left = _WAIT_SECONDS if deadline is None else deadline - time.monotonic()
-        if left <= 0:
-            raise TimeoutError(f"timed out waiting for {what}")
-        self.changed.wait(min(left, _WAIT_SECONDS))
+    def announce(self) -> None:
+        """Wake the threads in `wait_for`."""
+        while self._doorbells:
+            self._doorbells.popitem()[1].put(None)
 
     @property
     def is_own_thread(self) -> bool:
@@ -125,11 +133,17 @@ class WorkQueue:
 
     def _run_tasks(self) -> None:
         tasks, lock = self._tasks, self._scheduler.lock
+        without_a_call = 0
         while tasks:
             _, begin, call, end = heappop(tasks)
             cc = begin()
             if cc is None:
+                # Bounds can chase each other round a loop for ever, and `cancel` needs the lock to end that.
+                without_a_call += 1
+                if without_a_call % _MOST_TASKS_WITHOUT_A_CALL == 0:
+                    self._lend_lock()
                 continue
+            without_a_call = 0
             self._jobs_between_calls -= 1
             if tasks and self._free_threads and not self._jobs_between_calls:
                 self._start_job()
@@ -147,6 +161,11 @@ class WorkQueue:
             end(cc, failure)
             if self._is_shared:
                 return
+
+    def _lend_lock(self) -> None:
+        self._scheduler.lock.release()
+        time.sleep(1e-3)
+        self._scheduler.lock.acquire()
 
 
 def _step_aside() -> None:

@@ -44,6 +44,7 @@ class Stream:
         self.queues: tuple[InputQueue, ...] = ()
         self.feeders: Collection[Feeder] = ()
         self._checks = checks
+        self._checked_type: type | None = None
         self._is_ordered = is_ordered
         self._pending: list[Packet] = []
         self._pending_bound = PRESTREAM
@@ -56,8 +57,10 @@ class Stream:
                 self._check_allowed(timestamp)
                 self.set_next_timestamp_bound(bound_after(timestamp))
             return
-        for check in self._checks:
-            check(packet.value)
+        if type(packet.value) is not self._checked_type:
+            for check in self._checks:
+                check(packet.value)
+            self._checked_type = type(packet.value)
         if self._pending_bound <= timestamp and MIN <= timestamp < MAX:
             self._pending_bound = timestamp + 1
         else:

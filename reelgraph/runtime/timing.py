@@ -12,6 +12,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from reelgraph.runtime.files import atomic_path
+
 
 @dataclass(frozen=True)
 class StageTimes:
@@ -139,7 +141,8 @@ class Profiler:
             {"name": "thread_name", "ph": "M", "pid": 1, "tid": track, "args": {"name": f"{stage} [{lane}]"}}
             for (stage, lane), track in tracks.items()
         ]
-        Path(path).write_text(json.dumps({"traceEvents": names + slices}), encoding="utf-8")
+        with atomic_path(Path(path)) as draft:
+            draft.write_text(json.dumps({"traceEvents": names + slices}), encoding="utf-8")
 
 
 def _stage_times(name: str, totals: _Totals) -> StageTimes:
