@@ -98,7 +98,7 @@ class ResultFile:
     def _start_afresh(self, entries: Callable[[], Iterable[Entry]]) -> None:
         if self._has_contents():
             for entry in self._other_than_output(entries()):
-                self._refuse_if_output(entry.file)
+                self._refuse_if_output(str(entry.file))
         # The rows go first, for good, so that no crash can leave them under the new settings.
         with self._files.rows.open("wb") as emptied:
             os.fsync(emptied.fileno())

@@ -12,7 +12,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
-from pathlib import Path
 
 from reelgraph.jobs.rows import parse_row, row_key
 from reelgraph.readers.entry import Entry
@@ -44,10 +43,7 @@ class Wanted:
 
     @classmethod
     def of(cls, entry: Entry) -> "Wanted":
-        try:
-            return cls(entry, Path(entry.file).stat().st_size)
-        except (OSError, ValueError):
-            return cls(entry, None)
+        return cls(entry, entry.stamp())
 
     @property
     def key(self) -> bytes:
@@ -55,7 +51,7 @@ class Wanted:
 
     @property
     def place(self) -> int:
-        return _digest(ascii(self.entry.file).encode())
+        return _digest(ascii(str(self.entry.file)).encode())
 
     def stamp(self, line: bytes) -> bytes:
         """Return the record that `line` was made from this file; empty if there was no file."""

@@ -14,8 +14,9 @@ from av.stream import Discard, Disposition
 from av.video.stream import VideoStream
 
 from reelgraph.mappers.errors import VideoAccessError, VideoError
+from reelgraph.mappers.stored import Stored
 
-VideoInput = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
+VideoInput = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | Stored
 Packet = av.Packet
 
 MAX_PIXELS = 8192 * 8192
@@ -38,6 +39,8 @@ class Source:
         self._owned = True
         if isinstance(source, str | os.PathLike):
             self.name, self.file = Path(source).name, _open_file(Path(source))
+        elif isinstance(source, Stored):
+            self.name, self.file = source.name, source.open()
         elif isinstance(source, bytes | bytearray | memoryview):
             self.file = io.BytesIO(source)
         elif not hasattr(source, "read") or isinstance(source, io.TextIOBase):

@@ -2,7 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+from reelgraph.mappers.stored import Stored
 
 _VIDEO_SUFFIXES = (
     "3g2|3gp|3gpp|264|265|asf|av1|avi|dav|divx|dv|f4v|flv|gif|h264|h265|hevc|ivf|m1v|m2t|m2ts|m2v|m4v|"
@@ -19,8 +22,8 @@ class Entry:
 
     path: str
     """As the user wrote it; for a video in a folder, the folder as written joined with its name there."""
-    file: str
-    """Where it is on disk: an absolute path."""
+    file: str | Stored
+    """What `Video` opens: an absolute path, an address, or a sample of a prepared folder."""
     labels: tuple[str, ...] = ()
     """As written; `ClassIds` gives them a meaning."""
     start: float | None = None
@@ -36,6 +39,17 @@ class Entry:
         """Return what its row in a job's results starts with."""
         times = {"start": self.start, "end": self.end}
         return {"path": self.path} | {name: time for name, time in times.items() if time is not None}
+
+    def size(self) -> int | None:
+        """Return the video's bytes; None if it is out of reach. That may take a request."""
+        try:
+            return self.file.size() if isinstance(self.file, Stored) else Path(self.file).stat().st_size
+        except (OSError, ValueError):
+            return None
+
+    def stamp(self) -> int | None:
+        """Return at once what tells this video from another of its name: on disk, its size."""
+        return self.file.stamp() if isinstance(self.file, Stored) else self.size()
 
 
 def is_video_name(name: str) -> bool:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from reelgraph.config.imports import import_modules
@@ -44,7 +43,7 @@ def map_entries(
     reader: Reader[Any],
     *,
     workers: int | None,
-    timeout: float | None,
+    timeout: float | Callable[[Any], float] | None,
     imports: Sequence[str] = (),
     profiler: Profiler | None = None,
 ) -> Callable[[], Pass[Part[Any, Any]]]:
@@ -85,10 +84,7 @@ def _map_sound_entry(mapper: Callable[[Any], Any], item: Any) -> Any:
 
 
 def _deadline(item: Any) -> float:
-    try:
-        return default_deadline(Path(_entry(item).file).stat().st_size)
-    except (OSError, ValueError):
-        return default_deadline(0)
+    return default_deadline(_entry(item).size() or 0)
 
 
 def _entry(item: Any) -> Entry:

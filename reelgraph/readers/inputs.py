@@ -42,7 +42,7 @@ def check_inputs(
     """Raise `UsageError` for what can be seen to be wrong from the top of each folder and list."""
     for source in _sources((name for name in _names(inputs) if not is_video_name(name)), root, columns):
         # Without a video's suffix it is more likely a mistyped folder than a video that has gone.
-        if isinstance(source, tuple) and not os.path.lexists(source[0].file):
+        if isinstance(source, tuple) and not os.path.lexists(str(source[0].file)):
             raise UsageError(f"{source[0].path}: no such file or folder")
 
 
