@@ -25,7 +25,7 @@ def tiny_config(tiny_checkpoint, monkeypatch):
 
 @pytest.fixture(scope="session")
 def five_videos(tmp_path_factory):
-    """Paths of different videos at 30 frames a second, with 20, 30, 40, 50 and 60 frames. Do not change them."""
+    """Paths of different videos of 20, 30, 40, 50 and 60 frames, at 30 a second. Do not change them."""
     folder = tmp_path_factory.mktemp("five")
     return [str(write_video(folder / f"{i}.mp4", 20 + 10 * i, first=700 * i)) for i in range(5)]
 

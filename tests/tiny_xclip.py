@@ -62,14 +62,18 @@ def _shapes():
         return [(f"{name}.{part}", (width,)) for name in names for part in ("weight", "bias")]
 
     def attention(name, width):
-        return [each for part in ("q", "k", "v", "out") for each in linear(f"{name}.{part}_proj", width, width)]
+        return [
+            each for part in ("q", "k", "v", "out") for each in linear(f"{name}.{part}_proj", width, width)
+        ]
 
     for i in range(LAYERS):
         for tower, width in (("text_model", TEXT), ("mit", SHARED), ("vision_model", VISION)):
             name = f"{tower}.encoder.layers.{i}"
             yield from norms(width, f"{name}.layer_norm1", f"{name}.layer_norm2")
             yield from attention(f"{name}.self_attn", width)
-            yield from linear(f"{name}.mlp.fc1", width, 2 * width) + linear(f"{name}.mlp.fc2", 2 * width, width)
+            yield from linear(f"{name}.mlp.fc1", width, 2 * width) + linear(
+                f"{name}.mlp.fc2", 2 * width, width
+            )
         yield from linear(f"{name}.message_fc", VISION, VISION) + norms(VISION, f"{name}.message_ln")
         yield from attention(f"{name}.message_attn", VISION)
         name = f"prompts_generator.decoder.{i}"

@@ -44,6 +44,10 @@ def run_graph(
         given["model"].load(1)
     if "reader" in needed and "reader" not in given:
         given["reader"] = get_reader(cfg.reader.name, "infer", cfg)
+    if missing := [name for name in needed if name not in given]:
+        raise UsageError(
+            f"the graph needs the side packet {missing[0]!r}; pass --side-packet {missing[0]}=VALUE"
+        )
     one_at_a_time = Lock()
 
     def observe(stream: str, packet: Packet) -> None:

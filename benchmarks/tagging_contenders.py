@@ -1,0 +1,71 @@
+"""Each stack's quickest way to tag videos with X-CLIP and 400 labels. tagging.py and gpu.py run this."""
+
+import json
+import os
+import sys
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+
+CHECKPOINT = "microsoft/xclip-base-patch32"
+LABELS = Path(__file__).parents[1] / "reelgraph/models/kinetics400.txt"
+
+
+def reelgraph_tags(files, device="auto", overrides=()):
+    import reelgraph
+
+    for row in reelgraph.tag(files, device=device, overrides=overrides):
+        yield row["tags"][0]["class_name"]
+
+
+def transformers_model(device, dtype):
+    """Return a function from uint8 clips to probabilities, with the label embeddings worked out once."""
+    import torch
+    from transformers import AutoTokenizer, XCLIPModel
+
+    labels = LABELS.read_text().splitlines()
+    model = XCLIPModel.from_pretrained(CHECKPOINT).eval().to(device, getattr(torch, dtype))
+    tokens = AutoTokenizer.from_pretrained(CHECKPOINT)(labels, padding=True, return_tensors="pt").to(device)
+    with torch.inference_mode():
+        embedded = model.text_model(**tokens)
+    model.text_model.forward = lambda *arguments, **keywords: embedded
+    mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], device=device) * 255
+
+    @torch.inference_mode()
+    def score(clips):
+        pixels = ((torch.from_numpy(clips).to(device) - mean) / std).to(model.dtype).permute(0, 1, 4, 2, 3)
+        return model(**tokens, pixel_values=pixels).logits_per_video.float().softmax(1).cpu().numpy()
+
+    return score
+
+
+def transformers_tags(files, device="cpu", dtype="float32", batch_size=1):
+    """torchcodec decodes ahead of the model, on a thread for each core."""
+    import cv2
+    import numpy as np
+    from decode_contenders import torchcodec_clip
+
+    cv2.setNumThreads(1)
+    labels, score, cores = LABELS.read_text().splitlines(), transformers_model(device, dtype), os.cpu_count()
+    with ThreadPoolExecutor(cores) as pool:
+        submitted = (pool.submit(torchcodec_clip, file) for file in files)
+        ahead = deque(islice(submitted, 2 * batch_size + cores))
+        while ahead:
+            clips = [ahead.popleft().result() for _ in range(min(batch_size, len(ahead)))]
+            ahead += islice(submitted, batch_size)
+            yield from (labels[best] for best in score(np.stack(clips)).argmax(axis=1))
+
+
+if __name__ == "__main__":
+    request = json.load(sys.stdin)
+    contender = {"reelgraph": reelgraph_tags, "transformers": transformers_tags}[request["contender"]]
+    files, lead = request["files"], request["lead"]
+    # Only the middle counts: before it the model warms up, and after it nothing is left to decode ahead.
+    padding = (files * lead)[:lead]
+    finished = [
+        (time.perf_counter(), tag) for tag in contender(padding + files + padding, **request["options"])
+    ]
+    seconds = finished[lead + len(files) - 1][0] - finished[lead - 1][0]
+    print(json.dumps({"rate": len(files) / seconds, "tags": [tag for _, tag in finished[lead:-lead]]}))
