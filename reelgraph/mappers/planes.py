@@ -6,14 +6,24 @@ from typing import Any, NamedTuple, Self
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
 from reelgraph.mappers.geometry import Geometry, Resize, plan_geometry
-from reelgraph.mappers.scaler import FILTER, Pixels, apply_geometry, plane_values, settle_matrix
+from reelgraph.mappers.scaler import FILTER, Pixels, apply_geometry, plane_values, retagged, settle_matrix
 
 # Three planes of whole numbers, which is what nearly every decoder gives. An alpha plane is left behind.
 _PLANAR = re.compile(r"(yuvj?|gbr)a?(4\d\d)?p(\d+le)?")
+
+# FFmpeg's names for where a colour sample sits among its pixels, by side: -1 is left or top.
+_SITINGS = {
+    (0, 0): "center",
+    (-1, 0): "left",
+    (-1, -1): "topleft",
+    (0, -1): "top",
+    (-1, 1): "bottomleft",
+    (0, 1): "bottom",
+}
 
 
 class Colour(NamedTuple):
@@ -27,7 +37,7 @@ class Colour(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Planes:
-    """One frame. `pixels()` finishes it on the CPU, and `gl.frames.FrameConverter` on a GPU."""
+    """One frame. `pixels()` finishes it on the CPU, and `gl.frames` on a GPU."""
 
     data: NDArray[np.uint8]
     """The bytes of Y, U and V, or of G, B and R, one plane after another with no padding."""
@@ -36,6 +46,8 @@ class Planes:
     """Each plane's width and height."""
     bits: int
     colour: Colour
+    siting: tuple[int, int]
+    """Where colour samples sit among their pixels, across and down: -1, 0 for the middle, or 1."""
     geometry: Geometry
 
     @classmethod
@@ -52,7 +64,8 @@ class Planes:
         if name.startswith("yuvj"):
             colour = colour._replace(color_range=int(ColorRange.JPEG))
         sizes = tuple((plane.width, plane.height) for plane in planes)
-        return cls(data.view(np.uint8), name.replace("a", ""), sizes, bits, colour, geometry)
+        siting = (0, 0) if sizes[0] == sizes[1] else _siting(frame)
+        return cls(data.view(np.uint8), name.replace("a", ""), sizes, bits, colour, siting, geometry)
 
     @property
     def is_rgb(self) -> bool:
@@ -82,9 +95,23 @@ class Planes:
         for plane, (width, height) in zip(frame.planes, self.sizes, strict=True):
             own, values = np.split(values, [width * height])
             plane_values(plane, _dtype(self.bits))[:] = own.reshape(height, width)
+        frame = retagged(frame, f"chroma_location={_SITINGS[self.siting]}")
         for tag, value in self.colour._asdict().items():
             setattr(frame, tag, value)
         return frame
+
+
+def _siting(frame: av.VideoFrame) -> tuple[int, int]:
+    # PyAV hides the tag, but copies keep it. So draw ramps on a tiny copy, and see where swscale puts them.
+    width = 10 if frame.width == 8 else 8  # At the frame's own size, there might be no copy.
+    tiny = frame.reformat(width, 8, "yuv420p", interpolation=Interpolation.POINT, threads=1)
+    _, u, v = (plane_values(plane, "u1") for plane in tiny.planes)
+    v[:], u[:] = 32 * np.indices(u.shape)
+    tiny = retagged(tiny, "field_mode=prog") if tiny.interlaced_frame else tiny
+    spread = tiny.reformat(format="yuv444p", interpolation=FILTER, threads=1)
+    # If colour samples are centred, pixel 4 lies at sample 1.75. Siting moves that by a quarter.
+    across, down = (round((56 - int(plane_values(plane, "u1")[4, 4])) / 8) for plane in spread.planes[1:])
+    return across, down
 
 
 def _dtype(bits: int) -> str:

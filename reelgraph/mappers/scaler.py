@@ -48,7 +48,8 @@ class Scaler:
 def apply_geometry(frame: av.VideoFrame, geometry: Geometry, reformatter: VideoReformatter) -> Pixels:
     """gl/convert.glsl does the same on a GPU."""
     if frame.interlaced_frame:
-        frame = _as_progressive(frame)
+        # swscale would shrink each field alone, leaving combs a whole output row high.
+        frame = retagged(frame, "field_mode=prog")
     settle_matrix(frame)
     is_hdr = frame.color_trc in (hdr.PQ, hdr.HLG)
     # swscale writes planes three times as fast as packed RGB, with the same values.
@@ -57,6 +58,13 @@ def apply_geometry(frame: av.VideoFrame, geometry: Geometry, reformatter: VideoR
     green, blue, red = (_upright_crop(plane_values(plane, dtype), geometry) for plane in scaled.planes)
     pixels = np.stack([red, green, blue], axis=-1)
     return hdr.tone_map(pixels, frame.color_trc, frame.color_primaries) if is_hdr else pixels
+
+
+def apply_to_pixels(frames: Pixels, geometry: Geometry) -> Pixels:
+    """Return RGB `[frames, height, width, 3]` scaled, turned and cropped, with the filter that videos get."""
+    reformatter = VideoReformatter()
+    images = (av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24") for frame in frames)
+    return np.stack([apply_geometry(image, geometry, reformatter) for image in images])
 
 
 def settle_matrix(frame: av.VideoFrame) -> None:
@@ -71,13 +79,12 @@ def plane_values(plane: VideoPlane, dtype: str) -> NDArray[Any]:
     return np.ndarray((plane.height, plane.width), dtype, cast(Any, plane), strides=strides)
 
 
-def _as_progressive(frame: av.VideoFrame) -> av.VideoFrame:
-    # swscale would shrink each field alone, leaving combs a whole output row high. Only a filter can clear
-    # the flag that tells it to.
+def retagged(frame: av.VideoFrame, tags: str) -> av.VideoFrame:
+    """Return the frame with tags that PyAV cannot set, given as FFmpeg's setparams filter takes them."""
     graph = Graph()
     graph.threads = 1
     source = graph.add_buffer(None, frame.width, frame.height, frame.format, time_base=Fraction(1))
-    graph.link_nodes(source, graph.add("setfield", "prog"), graph.add("buffersink")).configure()
+    graph.link_nodes(source, graph.add("setparams", tags), graph.add("buffersink")).configure()
     graph.vpush(frame)
     return graph.vpull()
 
