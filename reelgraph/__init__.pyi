@@ -22,7 +22,9 @@ from .jobs.tag import tag as tag
 from .mappers.clips import load_clip as load_clip
 from .mappers.clips import load_windows as load_windows
 from .mappers.errors import VideoError as VideoError
+from .mappers.geometry import Geometry as Geometry
 from .mappers.registry import register_mapper as register_mapper
+from .mappers.registry import register_sampler as register_sampler
 from .mappers.video import Clip as Clip
 from .mappers.video import Video as Video
 from .models.zoo import InputSpec as InputSpec

@@ -16,7 +16,7 @@ from reelgraph.mappers.survey import survey
 from reelgraph.readers.entry import Entry
 from reelgraph.readers.guarded import Failure, map_entries
 from reelgraph.readers.inputs import Name
-from reelgraph.readers.video_reader import DEFAULT_FRAMES
+from reelgraph.readers.options import DEFAULT_FRAMES
 from reelgraph.runtime.timing import Profiler
 
 _LENGTHS = {"under 1 s": 1, "1 to 10 s": 10, "10 to 60 s": 60, "1 to 10 min": 600, "10 to 60 min": 3600}

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from copy import deepcopy
-from dataclasses import asdict
 from itertools import chain, islice
 
 from omegaconf import DictConfig
@@ -28,9 +27,6 @@ from reelgraph.runtime.errors import UsageError
 from reelgraph.runtime.timing import Profiler
 
 Labels = str | os.PathLike[str] | Sequence[str]
-
-_SAMPLING = ("name", "num_frames", "short_side", "crop_size", "snap", "window", "stride", "stream")
-_PIXELS = ("square_pixels", "mappers")
 
 
 def tag(
@@ -81,13 +77,12 @@ class TagJob(Job):
         self.model = model_for(cfg, labels)
         _fit_reader_to_model(self.cfg.reader, self.model.input)
         self._reader = READERS.get(cfg.reader.name)(cfg.reader.name, "infer", self.cfg)
-        sampling = asdict(self._reader.options)
         self.description = f"Tagged with {self.model.description}"
         self.settings = {
             "job": "tag",
             **self.model.settings,
             "top_k": cfg.model.top_k,
-            **{key: sampling[key] for key in (*_SAMPLING, *_PIXELS)},
+            **self._reader.options.shaping(),
             "graph": None if self._graph == default_graph else self._graph,
         }
 

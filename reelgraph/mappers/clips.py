@@ -1,10 +1,11 @@
 """Loads a model's worth of frames: one clip for a whole video, or one for each window of it."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from reelgraph.mappers.container import VideoInput
 from reelgraph.mappers.decoder import Decoder
 from reelgraph.mappers.errors import VideoError
 from reelgraph.mappers.geometry import Resize
+from reelgraph.mappers.pipeline import Pipeline
 from reelgraph.mappers.planar_clip import PlanarClip, planes_of, read_planes
+from reelgraph.mappers.registry import Step
 from reelgraph.mappers.samplers import (
     MAX_FRAMES,
     frames_between,
@@ -56,22 +59,17 @@ def load_clip(
     A video with too few frames repeats some. The other options are those of `Video` and `Video.frames_at`.
     With `planes`, it is a `PlanarClip`, whose scaling is left to a shader.
     """
-    _check(num_frames, start, end)
-    resize = Resize(short_side, crop_size, square_pixels)
-    sample = partial(segment_centres, num_frames=num_frames)
-    if seed is not None:
-        sample = partial(random_in_segments, draws=np.random.default_rng(seed).random(num_frames))
-
-    def choose(decoder: Decoder) -> list[int]:
-        if start is None and end is None:
-            return _pick(decoder, range(decoder.count(sample)), sample, snap)
-        times = decoder.times()
-        return _pick(decoder, frames_between(times, *_span(times[-1], start, end)), sample, snap)
-
-    with Video(source, stream=stream) as video:
-        if planes:
-            return video.attempt(lambda decoder: read_planes(decoder, video.scaler(resize), choose(decoder)))
-        return video.read(choose, resize)
+    pipeline = _plain(num_frames, Resize(short_side, crop_size), seed)
+    return read_clip(
+        source,
+        pipeline,
+        snap=snap,
+        start=start,
+        end=end,
+        stream=stream,
+        square_pixels=square_pixels,
+        planes=planes,
+    )
 
 
 def load_windows(
@@ -93,12 +91,70 @@ def load_windows(
 
     The video is decoded forwards, and only the frames of unfinished windows are held.
     """
-    _check(num_frames, start, end)
+    pipeline = _plain(num_frames, Resize(short_side, crop_size))
+    options: dict[str, Any] = {
+        "snap": snap,
+        "stream": stream,
+        "square_pixels": square_pixels,
+        "planes": planes,
+    }
+    return read_windows(source, pipeline, window=window, stride=stride, start=start, end=end, **options)
+
+
+def read_clip(
+    source: VideoInput,
+    pipeline: Pipeline,
+    *,
+    snap: bool = False,
+    start: float | None = None,
+    end: float | None = None,
+    stream: int | None = None,
+    square_pixels: bool = False,
+    planes: bool = False,
+) -> Clip:
+    """Return the clip that `pipeline` makes. The options are those of `load_clip`."""
+    _check_range(start, end)
+    views: list[list[int]] = []
+
+    def choose(decoder: Decoder) -> list[int]:
+        times: Sequence[float] = ()
+        if start is None and end is None and not pipeline.needs_times:
+            frames = range(decoder.count(lambda count: _joined(pipeline.choose(count))))
+        else:
+            times = decoder.times()
+            frames = frames_between(times, *_span(times[-1], start, end))
+        views[:] = _pick(decoder, frames, times, pipeline, snap)
+        return _joined(views)
+
+    with Video(source, stream=stream) as video:
+        resize = Resize(square_pixels=square_pixels, then=pipeline.fold)
+        if planes and pipeline.folds_whole:
+            return video.attempt(
+                lambda decoder: read_planes(decoder, video.scaler(resize), choose(decoder), len(views))
+            )
+        clip = video.read(choose, resize)
+    return pipeline.finish(replace(clip, views=len(views)))
+
+
+def read_windows(
+    source: VideoInput,
+    pipeline: Pipeline,
+    *,
+    window: float,
+    stride: float | None = None,
+    snap: bool = False,
+    start: float | None = None,
+    end: float | None = None,
+    stream: int | None = None,
+    square_pixels: bool = False,
+    planes: bool = False,
+) -> Iterator[Window]:
+    """Yield the clip that `pipeline` makes of each window. The options are those of `load_windows`."""
+    _check_range(start, end)
     stride = window if stride is None else stride
     if not (0 < window < math.inf and 0 < stride < math.inf):
         raise ValueError(f"window and stride are {window} and {stride}, but must be above 0 seconds")
-    resize = Resize(short_side, crop_size, square_pixels)
-    sample = partial(segment_centres, num_frames=num_frames)
+    resize = Resize(square_pixels=square_pixels, then=pipeline.fold)
     passes: dict[Decoder, Iterator[Window]] = {}
     done = 0
 
@@ -107,39 +163,69 @@ def load_windows(
             times = decoder.times()
             remaining = islice(window_spans(*_span(times[-1], start, end), window, stride), done, None)
             spans = np.fromiter(remaining, (np.float64, 2))
-            picks = (_pick(decoder, frames_between(times, *span.tolist()), sample, snap) for span in spans)
-            chosen = np.fromiter(picks, (np.int64, (num_frames,)))
-            passes[decoder] = _decode_windows(decoder, video.scaler(resize), spans, chosen, planes)
+            ranges = (frames_between(times, *span.tolist()) for span in spans)
+            chosen = (_pick(decoder, frames, times, pipeline, snap) for frames in ranges)
+            scaler = video.scaler(resize)
+            passes[decoder] = _decode_windows(decoder, scaler, spans, chosen, planes and pipeline.folds_whole)
         return next(passes[decoder], None)
 
     with Video(source, stream=stream) as video:
         while found := video.attempt(next_window):
             done += 1
-            yield found
+            yield replace(found, clip=pipeline.finish(found.clip))
 
 
-def _pick(decoder: Decoder, frames: range, sample: Callable[[int], list[int]], snap: bool) -> list[int]:
-    chosen = [frames[i] for i in sample(len(frames))]
+def _plain(num_frames: int, resize: Resize, seed: int | Sequence[int] | None = None) -> Pipeline:
+    if not (hasattr(num_frames, "__index__") and 1 <= num_frames <= MAX_FRAMES):
+        raise ValueError(f"num_frames is {num_frames!r}, but must be a whole number from 1 to {MAX_FRAMES}")
+    sample = partial(segment_centres, num_frames=num_frames)
+    if seed is not None:
+        sample = partial(random_in_segments, draws=np.random.default_rng(seed).random(num_frames))
+    scale = Step("scale", resize.applied_to, ("geometry",), is_ours=True)
+    return Pipeline(Step("sampler", sample, ("count",), is_ours=True), [scale])
+
+
+def _pick(
+    decoder: Decoder, frames: range, times: Sequence[float], pipeline: Pipeline, snap: bool
+) -> list[list[int]]:
+    chosen = pipeline.choose(len(frames), times[frames.start : frames.stop + 1])
+    views = [[frames[i] for i in view] for view in chosen]
     if not snap:
-        return chosen
-    return decoder.cheapest([frames[s.start : s.stop] for s in segments(len(frames), len(chosen))], chosen)
+        return views
+    parts = [frames[part.start : part.stop] for part in segments(len(frames), len(views[0]))]
+    return [decoder.cheapest(parts, view) for view in views]
+
+
+def _joined(views: list[list[int]]) -> list[int]:
+    return [index for view in views for index in view]
 
 
 def _decode_windows(
-    decoder: Decoder, scaler: Scaler, spans: NDArray[np.float64], chosen: NDArray[np.int64], planes: bool
+    decoder: Decoder,
+    scaler: Scaler,
+    spans: NDArray[np.float64],
+    chosen: Iterable[list[list[int]]],
+    planes: bool,
 ) -> Iterator[Window]:
-    frames = decoder.frames(np.unique(chosen).data)
-    first_needed = np.minimum.accumulate(chosen.min(axis=1)[::-1])[::-1]
+    numbers, bounds, view_counts = array("q"), array("q", [0]), array("q")
+    for views in chosen:
+        numbers.extend(_joined(views))
+        bounds.append(len(numbers))
+        view_counts.append(len(views))
+    frames = decoder.frames(np.unique(numbers).data)
+    first_needed = np.minimum.accumulate(np.minimum.reduceat(numbers, bounds[:-1])[::-1])[::-1]
     held: dict[int, tuple[float, Any]] = {}
     convert = partial(planes_of, scaler) if planes else scaler
-    for span, row, first in zip(spans, chosen, first_needed, strict=True):
+    for span, (low, high), count, first in zip(
+        spans, pairwise(bounds), view_counts, first_needed, strict=True
+    ):
         held = {index: frame for index, frame in held.items() if index >= first}
-        (start, end), indices = span.tolist(), row.tolist()
+        (start, end), indices = span.tolist(), numbers[low:high].tolist()
         while max(indices) not in held:
             decoded = next(frames)
             held[decoded.number] = decoded.seconds, convert(decoded.frame, decoder.size)
         seconds, images = zip(*(held[index] for index in indices), strict=True)
-        about = indices, list(seconds), tuple(decoder.warnings)
+        about = indices, list(seconds), tuple(decoder.warnings), count
         yield Window(start, end, PlanarClip(images, *about) if planes else Clip(np.stack(images), *about))
 
 
@@ -149,8 +235,6 @@ def _span(length: float, start: float | None, end: float | None) -> tuple[float,
     return start or 0.0, float(length if end is None else min(end, length))
 
 
-def _check(num_frames: int, start: float | None, end: float | None) -> None:
-    if not (hasattr(num_frames, "__index__") and 1 <= num_frames <= MAX_FRAMES):
-        raise ValueError(f"num_frames is {num_frames!r}, but must be a whole number from 1 to {MAX_FRAMES}")
+def _check_range(start: float | None, end: float | None) -> None:
     if not 0 <= (start or 0) < (math.inf if end is None else end):
         raise ValueError(f"the range from {start} to {end} s must start at 0 or later, and before it ends")

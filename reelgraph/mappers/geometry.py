@@ -1,6 +1,7 @@
 """Where each output pixel comes from. Every scaler, on any device, takes its sizes from here."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 MAX_SIDE = 16384
@@ -13,6 +14,8 @@ class Resize:
     short_side: int | None = None
     crop_size: int | None = None
     square_pixels: bool = False
+    then: "Callable[[Geometry], Geometry] | None" = None
+    """Further scales, crops and flips, for the same pass to carry out."""
 
     def __post_init__(self) -> None:
         for name, size in (("short_side", self.short_side), ("crop_size", self.crop_size)):
@@ -20,6 +23,13 @@ class Resize:
                 raise ValueError(f"{name} is {size!r}, but must be a whole number from 1 to {MAX_SIDE}")
         if self.short_side and self.crop_size and self.crop_size > self.short_side:
             raise ValueError(f"crop_size {self.crop_size} is larger than short_side {self.short_side}")
+
+    def applied_to(self, geometry: "Geometry") -> "Geometry":
+        if self.short_side:
+            geometry = geometry.with_short_side(self.short_side)
+        if self.crop_size:
+            geometry = geometry.centred(self.crop_size, self.crop_size)
+        return self.then(geometry) if self.then else geometry
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,47 @@ class Geometry:
     crop: tuple[int, int, int, int]
     """Left, top, width and height, upright."""
 
+    @classmethod
+    def whole(cls, width: int, height: int) -> "Geometry":
+        """Return the geometry that leaves an upright image of this size as it is."""
+        return cls((width, height), Orientation(), (0, 0, width, height))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height of the result. The methods below each add a step to that result."""
+        return self.crop[2:]
+
+    def cropped(self, left: int, top: int, width: int, height: int) -> "Geometry":
+        across, down = self.size
+        if not (0 <= left < left + width <= across and 0 <= top < top + height <= down):
+            raise ValueError(
+                f"a crop of {width}x{height} does not fit in frames of {across}x{down}; raise short_side"
+            )
+        return replace(self, crop=(self.crop[0] + left, self.crop[1] + top, width, height))
+
+    def centred(self, width: int, height: int) -> "Geometry":
+        across, down = self.size
+        return self.cropped((across - width) // 2, (down - height) // 2, width, height)
+
+    def resized(self, width: int, height: int) -> "Geometry":
+        """After a crop, this moves the crop's edges to the nearest whole pixels of the result."""
+        (across, down), (left, top, old_width, old_height) = self._turned(self.scaled), self.crop
+        new_across, new_down = round(across * width / old_width), round(down * height / old_height)
+        left = _place(left + old_width / 2, new_across / across, width, new_across)
+        top = _place(top + old_height / 2, new_down / down, height, new_down)
+        return Geometry(self._turned((new_across, new_down)), self.orientation, (left, top, width, height))
+
+    def with_short_side(self, short_side: int) -> "Geometry":
+        return self.resized(*(short_side * side // min(self.size) for side in self.size))
+
+    def mirrored(self) -> "Geometry":
+        across, (left, top, width, height) = self._turned(self.scaled)[0], self.crop
+        orientation = replace(self.orientation, flip_x=not self.orientation.flip_x)
+        return Geometry(self.scaled, orientation, (across - left - width, top, width, height))
+
+    def _turned(self, size: tuple[int, int]) -> tuple[int, int]:
+        return (size[1], size[0]) if self.orientation.transpose else size
+
 
 def plan_geometry(
     size: tuple[int, int], orientation: Orientation, resize: Resize, pixel_aspect: Fraction = Fraction(1)
@@ -54,14 +105,14 @@ def plan_geometry(
     width, height = size
     if resize.square_pixels:
         width = max(1, round(width * pixel_aspect))
-    if resize.short_side:
-        short = min(width, height)
-        width, height = resize.short_side * width // short, resize.short_side * height // short
+    across, down = (height, width) if orientation.transpose else (width, height)
+    geometry = resize.applied_to(Geometry((width, height), orientation, (0, 0, across, down)))
+    width, height = geometry.scaled
     if max(width, height) > MAX_SIDE:
         raise ValueError(f"scaled frames of {width}x{height} are past the limit of {MAX_SIDE} pixels a side")
-    across, down = (height, width) if orientation.transpose else (width, height)
-    crop = resize.crop_size
-    if crop and crop > min(across, down):
-        raise ValueError(f"crop_size {crop} does not fit in frames of {across}x{down}; give a short_side")
-    box = ((across - crop) // 2, (down - crop) // 2, crop, crop) if crop else (0, 0, across, down)
-    return Geometry((width, height), orientation, box)
+    return geometry
+
+
+def _place(centre: float, factor: float, length: int, room: int) -> int:
+    """Return where a stretch of `length` starts, if it is to be centred on a scaled point."""
+    return min(max(round(centre * factor - length / 2), 0), room - length)

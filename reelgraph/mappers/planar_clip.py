@@ -18,9 +18,16 @@ class PlanarClip(Clip):
     planes: Sequence[Planes]
 
     def __init__(
-        self, planes: Sequence[Planes], indices: list[int], seconds: list[float], warnings: Sequence[str] = ()
+        self,
+        planes: Sequence[Planes],
+        indices: list[int],
+        seconds: list[float],
+        warnings: Sequence[str] = (),
+        views: int = 1,
     ) -> None:
-        vars(self).update(planes=planes, indices=indices, seconds=seconds, warnings=tuple(warnings))
+        vars(self).update(
+            planes=planes, indices=indices, seconds=seconds, warnings=tuple(warnings), views=views
+        )
 
     @cached_property
     def pixels(self) -> Pixels:
@@ -37,10 +44,10 @@ def planes_of(scaler: Scaler, frame: av.VideoFrame, first_size: tuple[int, int])
     return Planes.of(frame, scaler.plan(frame, first_size))
 
 
-def read_planes(decoder: Decoder, scaler: Scaler, indices: list[int]) -> PlanarClip:
+def read_planes(decoder: Decoder, scaler: Scaler, indices: list[int], views: int = 1) -> PlanarClip:
     found = {
         decoded.number: (planes_of(scaler, decoded.frame, decoder.size), decoded.seconds)
         for decoded in decoder.frames(sorted(set(indices)))
     }
     planes, seconds = zip(*(found[index] for index in indices), strict=True)
-    return PlanarClip(planes, indices, list(seconds), decoder.warnings)
+    return PlanarClip(planes, indices, list(seconds), decoder.warnings, views)

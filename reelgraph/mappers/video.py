@@ -36,6 +36,8 @@ class Clip:
     """When each is shown; the video's first frame is at 0."""
     warnings: tuple[str, ...] = ()
     """What was found wrong with the file."""
+    views: int = 1
+    """How many equal clips lie one after another in `pixels`."""
 
 
 class Video:

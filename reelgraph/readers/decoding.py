@@ -1,39 +1,38 @@
 """What the video reader's workers run. It imports no config or graph code, so that they start quickly."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from reelgraph.mappers.clips import load_clip, load_windows
-from reelgraph.mappers.scaler import Pixels
+from reelgraph.mappers.clips import read_clip, read_windows
+from reelgraph.mappers.pipeline import Pipeline
+from reelgraph.mappers.registry import Draw
 from reelgraph.mappers.video import Clip
 from reelgraph.readers.entry import Entry
 
-Mappers = Sequence[Callable[[Pixels], Pixels]]
+Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Task:
     entry: Entry
     label: Any
-    seed: tuple[int, int, int] | None = None
+    draw: Draw = field(default_factory=Draw)
 
 
-def decode_clip(task: Task, mappers: Mappers, **loading: Any) -> tuple[Clip, None]:
-    entry = task.entry
-    clip = load_clip(entry.file, start=entry.start, end=entry.end, seed=task.seed, **loading)
-    return _mapped(clip, mappers), None
+def decode_clip(task: Task, pipeline: Pipeline, **loading: Any) -> tuple[Clip, None]:
+    pipeline = replace(pipeline, draw=task.draw)
+    return read_clip(task.entry.file, pipeline, **_with_range(task.entry, loading)), None
 
 
-def decode_windows(
-    task: Task, mappers: Mappers, **loading: Any
-) -> Iterator[tuple[Clip, tuple[float, float]]]:
-    entry = task.entry
-    for window in load_windows(entry.file, start=entry.start, end=entry.end, **loading):
-        yield _mapped(window.clip, mappers), (window.start, window.end)
+def decode_windows(task: Task, pipeline: Pipeline, **loading: Any) -> Iterator[tuple[Clip, Span]]:
+    pipeline = replace(pipeline, draw=task.draw)
+    for window in read_windows(task.entry.file, pipeline, **_with_range(task.entry, loading)):
+        yield window.clip, (window.start, window.end)
 
 
-def _mapped(clip: Clip, mappers: Mappers) -> Clip:
-    for mapper in mappers:
-        clip = replace(clip, pixels=mapper(clip.pixels))
-    return clip
+def _with_range(entry: Entry, loading: dict[str, Any]) -> dict[str, Any]:
+    """A range in the list comes before the config's."""
+    if entry.start is None and entry.end is None:
+        return loading
+    return loading | {"start": entry.start, "end": entry.end}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from reelgraph.mappers.registry import build_mapper
+from reelgraph.mappers.registry import Draw
 from reelgraph.mappers.video import Clip
 from reelgraph.readers.class_ids import ClassIds
 from reelgraph.readers.decoding import Task, decode_clip, decode_windows
@@ -22,7 +22,7 @@ from reelgraph.readers.xmap import Part
 from reelgraph.readers.zoo import DataReader, register_reader
 from reelgraph.runtime.errors import UsageError
 
-DEFAULT_FRAMES, _DEFAULT_SIZE = 8, 224
+_LOADING = ("snap", "start", "end", "stream", "square_pixels", "planes")
 _log = logging.getLogger(__name__)
 
 
@@ -61,22 +61,11 @@ class VideoReader(DataReader):
 
     def create_reader(self) -> Callable[[], Iterable[list[Sample]]]:
         options = self.options
-        crop_size = options.crop_size or min(options.short_side or _DEFAULT_SIZE, _DEFAULT_SIZE)
-        loading: dict[str, Any] = {
-            "num_frames": options.num_frames or DEFAULT_FRAMES,
-            "short_side": options.short_side or crop_size,
-            "crop_size": crop_size,
-            "snap": options.snap,
-            "stream": options.stream,
-            "square_pixels": options.square_pixels,
-            "planes": options.planes and not options.mappers,
-        }
-        mappers = [build_mapper(step) for step in options.mappers]
-        decode: Callable[[Task], Any] = partial(decode_clip, mappers=mappers, **loading)
+        loading = {key: getattr(options, key) for key in _LOADING}
+        decode: Callable[[Task], Any] = partial(decode_clip, pipeline=options.pipeline(), **loading)
         if options.window:
-            decode = partial(
-                decode_windows, mappers=mappers, window=options.window, stride=options.stride, **loading
-            )
+            loading |= {"window": options.window, "stride": options.stride}
+            decode = partial(decode_windows, pipeline=options.pipeline(), **loading)
         imports = self.cfg.get("imports", [])
         parts = map_entries(
             decode,
@@ -103,7 +92,7 @@ class VideoReader(DataReader):
         def shuffled() -> Iterator[Task]:
             epoch = next(epochs)
             order = np.random.default_rng([options.seed, epoch]).permutation(len(entries)).tolist()
-            return (Task(entries[i], labels[i], (options.seed, epoch, i + 1)) for i in order)
+            return (Task(entries[i], labels[i], Draw(options.seed, epoch, i, train=True)) for i in order)
 
         return shuffled
 

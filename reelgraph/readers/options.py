@@ -1,0 +1,136 @@
+"""The config section that sets a reader up."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from reelgraph.config.checking import AtLeast, AtMost, ConfigError, parse_arguments
+from reelgraph.config.loading import register_section
+from reelgraph.config.registry import Registry
+from reelgraph.mappers import colour, spatial, temporal, views  # noqa: F401 (they register their steps)
+from reelgraph.mappers.pipeline import Pipeline
+from reelgraph.mappers.registry import MAPPERS, SAMPLERS, Count, Side, StepConfig, build_step
+from reelgraph.mappers.samplers import MAX_FRAMES
+from reelgraph.readers.class_ids import LabelForm
+from reelgraph.readers.inputs import ListName
+from reelgraph.runtime.errors import UsageError
+
+Mode = Literal["train", "valid", "test", "infer"]
+Layout = Literal["thwc", "tchw", "cthw"]
+
+READERS: Registry[Callable[..., Any]] = Registry("reader")
+DEFAULT_FRAMES, _DEFAULT_SIZE = 8, 224
+
+_SECTIONS = ("train", "valid", "test")
+# Any other key counts as shaping a tagging row, so that a new one can never be missed when a job resumes.
+_SHAPES_NO_ROW = {
+    *("filelist", "root", "columns", "batch_size", "workers", "timeout", "max_failures", "planes"),
+    *("class_names", "num_classes", "first_id", "label_form", "mixup", "cutmix", "drop_last"),
+    *("shuffle", "rank", "world_size", *_SECTIONS),
+}
+
+
+def _check_section(section: dict[str, Any], key: str) -> None:
+    for name in section.keys() & {"name", *_SECTIONS}:
+        raise ConfigError(f"{key}.{name}", f"is the same for all modes; set it as reader.{name}")
+    parse_arguments(ReaderConfig, section, key, partial=True)
+
+
+_Whole = Annotated[int, AtLeast(0)]
+_Seconds = Annotated[float, AtLeast(0.001), AtMost(1e9)]
+_Alpha = Annotated[float, AtLeast(0), AtMost(1e6)]
+_Mean = Annotated[float, AtLeast(0), AtMost(1)]
+_Std = Annotated[float, AtLeast(1e-6), AtMost(1)]
+_Mapper = Annotated[StepConfig, partial(build_step, MAPPERS)]
+_Section = Annotated[dict[str, Any] | None, _check_section]
+
+
+@register_section("reader")
+@dataclass(frozen=True)
+class ReaderConfig:
+    """docs/config.md and docs/training.md say what each key means."""
+
+    name: Annotated[str, READERS] = "video"
+    filelist: str | None = None
+    root: str | None = None
+    columns: dict[str, str] | None = None
+
+    class_names: list[str] | str | None = None
+    num_classes: Annotated[Count, AtMost(10**7)] | None = None
+    first_id: int | None = None
+    label_form: LabelForm = "single"
+
+    num_frames: Annotated[Count, AtMost(MAX_FRAMES)] | None = None
+    sampler: Annotated[StepConfig, partial(build_step, SAMPLERS)] = "segments"
+    snap: bool = False
+    start: Annotated[float, AtLeast(0), AtMost(1e9)] | None = None
+    end: _Seconds | None = None
+    window: _Seconds | None = None
+    stride: _Seconds | None = None
+    stream: _Whole | None = None
+
+    short_side: Side | None = None
+    crop_size: Side | None = None
+    square_pixels: bool = False
+    planes: bool = False
+    transforms: list[_Mapper] = field(default_factory=lambda: ["scale", "center_crop"])
+    mappers: list[_Mapper] = field(default_factory=list)
+
+    mean: tuple[_Mean, _Mean, _Mean] | None = None
+    std: tuple[_Std, _Std, _Std] | None = None
+    layout: Layout = "thwc"
+    mixup: _Alpha = 0
+    cutmix: _Alpha = 0
+
+    batch_size: Count = 1
+    drop_last: bool = False
+    shuffle: bool = True
+    seed: _Whole = 0
+    rank: _Whole | None = None
+    world_size: Count | None = None
+    workers: Annotated[Count, AtMost(1024)] | None = None
+    timeout: _Seconds | None = None
+    max_failures: Count = 36
+
+    train: _Section = None
+    valid: _Section = None
+    test: _Section = None
+
+    def __post_init__(self) -> None:
+        if self.stride and not self.window:
+            raise ConfigError("reader.stride", "is the step between windows, so it needs a window")
+        if self.short_side and self.crop_size and self.crop_size > self.short_side:
+            raise ConfigError("reader.crop_size", f"is larger than reader.short_side, {self.short_side}")
+        if self.end and (self.start or 0) >= self.end:
+            raise ConfigError("reader.end", f"must come after reader.start, {self.start:g}")
+        if self.snap and self.sampler not in ("segments", {"name": "segments"}):
+            raise ConfigError("reader.snap", "works only with reader.sampler=segments, with no options")
+
+    def for_mode(self, mode: Mode, **options: Any) -> "ReaderConfig":
+        """Return these values with the mode's section laid over them, and then `options`."""
+        given = (getattr(self, mode, None) or {}) | options
+        return replace(self, **parse_arguments(ReaderConfig, given, "reader", partial=True))
+
+    def list_input(self) -> ListName:
+        if self.filelist is None:
+            raise UsageError("there are no inputs; give a file list or a folder as reader.filelist")
+        return ListName(self.filelist)
+
+    def sizes(self) -> dict[str, int]:
+        """Return `num_frames`, `short_side` and `crop_size`, with defaults for those left out."""
+        crop_size = self.crop_size or min(self.short_side or _DEFAULT_SIZE, _DEFAULT_SIZE)
+        short_side, num_frames = self.short_side or crop_size, self.num_frames or DEFAULT_FRAMES
+        return {"num_frames": num_frames, "short_side": short_side, "crop_size": crop_size}
+
+    def pipeline(self) -> Pipeline:
+        mappers = [
+            build_step(MAPPERS, step, f"reader.{key}.{position}", self.sizes())
+            for key in ("transforms", "mappers")
+            for position, step in enumerate(getattr(self, key))
+        ]
+        return Pipeline(build_step(SAMPLERS, self.sampler, "reader.sampler", self.sizes()), mappers)
+
+    def shaping(self) -> dict[str, Any]:
+        """Return the keys whose values can change what is made of a video."""
+        return {key: value for key, value in asdict(self).items() if key not in _SHAPES_NO_ROW}
