@@ -33,7 +33,7 @@ class PreviousLoopbackCalculator(Calculator):
     )
 
     def __init__(self) -> None:
-        # The timestamp whose LOOP packet is wanted next, followed by those of the MAIN packets yet to be served.
+        # The timestamp whose LOOP packet is wanted next, then those of the MAIN packets yet to be served.
         self._mains = deque([Timestamp.UNSET])
         self._loops: deque[Packet] = deque()
 

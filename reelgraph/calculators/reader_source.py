@@ -59,4 +59,5 @@ class DataReaderSourceCalculator(ReaderSourceCalculator):
     def read(self, cc: Context) -> Iterable[Any]:
         if self._config is None:
             raise UsageError("it needs a config with a `reader` section; give the graph one as cfg=")
-        return get_reader(self._config.reader.name, self._mode, self._config)()
+        reader: Callable[[], Iterable[Any]] = get_reader(self._config.reader.name, self._mode, self._config)
+        return reader()

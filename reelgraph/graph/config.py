@@ -66,6 +66,7 @@ class GraphConfig(SubgraphConfig):
     executor: tuple[ExecutorConfig, ...] = ()
     num_threads: Annotated[int, AtLeast(0)] = 0
     max_queue_size: Annotated[int, AtLeast(-1)] = 0
+    max_queue_bytes: Annotated[int, AtLeast(0)] = 128 << 20
     max_queue_growth: Annotated[int, AtLeast(0)] = 1000
     report_deadlock: bool = False
 

@@ -1,6 +1,7 @@
 """What to do when nothing runs and full queues hold back a source or a graph input."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 
@@ -11,13 +12,16 @@ from reelgraph.graph.timestamp import Timestamp
 
 logger = logging.getLogger(__name__)
 
+_BYTES_GROWTH = 16
+
 
 class DeadlockResolver:
-    """Lets full queues grow a packet at a time, up to `max_growth` times each."""
+    """Lets a full queue grow a packet at a time: `max_growth` times, or to 16 times `max_bytes`."""
 
-    def __init__(self, nodes: Iterable[Node], max_growth: int) -> None:
+    def __init__(self, nodes: Iterable[Node], max_growth: int, max_bytes: int) -> None:
         self._owners = {queue: node for node in nodes for queue in node.queues.values()}
         self._max_growth = max_growth
+        self._most_bytes = _BYTES_GROWTH * max_bytes or math.inf
         self._growth = Counter[InputQueue]()
         self._has_warned = False
 
@@ -36,10 +40,9 @@ class DeadlockResolver:
             upstream = {feeder for awaited in _awaited(node) for feeder in awaited.stream.feeders}
             if any(map(self._waits_for_poller, upstream)):
                 continue
-            if self._growth[queue] < self._max_growth:
+            if self._growth[queue] < self._max_growth and queue.bytes_held() < self._most_bytes:
                 self._growth[queue] += 1
-                queue.limit = len(queue.packets) + 1
-                queue.update_fullness()
+                queue.grow()
             elif not self._max_growth or not any(map(may_feed_later, upstream)):
                 return DeadlockError(f"deadlock: {self._report(full)}")
             elif not self._has_warned:
@@ -59,7 +62,7 @@ class DeadlockResolver:
         )
         advice = (
             "Send the missing packets or timestamp bounds (a calculator does so by declaring an offset), "
-            f"or raise max_queue_size or max_queue_growth, which is {self._max_growth}"
+            f"or raise max_queue_size, max_queue_bytes or max_queue_growth, which is {self._max_growth}"
         )
         return f"{'; '.join(lines)}. {advice}"
 

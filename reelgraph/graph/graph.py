@@ -14,6 +14,7 @@ from reelgraph.graph.outputs import Callback, OutputStreamPoller, plan_observer
 from reelgraph.graph.packet import Packet
 from reelgraph.graph.plan import plan_graph, queue_limit
 from reelgraph.graph.run import GraphInput, Run
+from reelgraph.graph.streams import NO_LIMIT
 from reelgraph.runtime.errors import UsageError, suggest
 from reelgraph.runtime.timing import Profiler
 
@@ -32,7 +33,7 @@ class CalculatorGraph:
         self.plan = plan_graph(graph_config, cfg)
         self._profiler = profiler
         self._add_mode: AddMode = "WAIT_TILL_NOT_FULL"
-        self._queue_limits = dict.fromkeys(self.plan.streams, self.plan.max_queue_size)
+        self._queue_limits = dict.fromkeys(self.plan.streams, self.plan.queue_limit)
         self._executors: dict[str, tuple[Executor, int]] = {}
         self._observers: list[NodePlan] = []
         self._pollers: list[OutputStreamPoller] = []
@@ -71,12 +72,12 @@ class CalculatorGraph:
     def set_input_stream_max_queue_size(self, stream_name: str, max_queue_size: int) -> None:
         """Replace the config's `max_queue_size` for the queues of one graph input."""
         self._require_between_runs("input stream", stream_name, self.plan.input_streams)
-        self._queue_limits[stream_name] = queue_limit(max_queue_size)
+        self._queue_limits[stream_name] = queue_limit(max_queue_size, self.plan.queue_limit.bytes)
 
     @property
     def max_queue_size(self) -> int:
         """The length at which a queue pauses the graph's inputs and sources, or -1 for no limit."""
-        return -1 if self.plan.max_queue_size == queue_limit(-1) else self.plan.max_queue_size
+        return -1 if self.plan.queue_limit == NO_LIMIT else self.plan.queue_limit.packets
 
     @property
     def graph_input_stream_add_mode(self) -> AddMode:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from reelgraph.config.checking import ConfigError, parse_arguments
+from reelgraph.graph import realtime_policies  # noqa: F401 - registers them
 from reelgraph.graph.calculator import Calculator
 from reelgraph.graph.config import GraphConfig, PolicyConfig
 from reelgraph.graph.contract import Contract, PortSpec, Wiring, match_ports

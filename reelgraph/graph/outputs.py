@@ -12,7 +12,7 @@ from reelgraph.graph.node_plan import DEFAULT_EXECUTOR, NodePlan
 from reelgraph.graph.packet import Packet
 from reelgraph.graph.ports import Link
 from reelgraph.graph.run import Run
-from reelgraph.graph.streams import InputQueue
+from reelgraph.graph.streams import InputQueue, QueueLimit
 from reelgraph.graph.timestamp import ONE_OVER_POSTSTREAM
 
 Callback = Callable[[str, Packet], Any]
@@ -44,7 +44,7 @@ def plan_observer(stream: str, producer: NodePlan | None, callback: Callback, wi
 class OutputStreamPoller:
     """Holds the packets of one stream until they are taken. Iterating ends when the stream does."""
 
-    def __init__(self, stream: str, limit: int) -> None:
+    def __init__(self, stream: str, limit: QueueLimit) -> None:
         self._stream, self._limit = stream, limit
         self._attached: tuple[Run, InputQueue] | None = None
 

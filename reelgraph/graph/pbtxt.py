@@ -5,6 +5,7 @@ protobuf's own parser needs a schema for every calculator's options, which ours 
 
 import codecs
 import re
+from contextlib import suppress
 from typing import Any
 
 from reelgraph.runtime.errors import UsageError
@@ -14,6 +15,7 @@ _TOKEN = re.compile(
     ( "(?:[^"\\\n]|\\.)*" | '(?:[^'\\\n]|\\.)*' | [\w.+/-]+ | . | \Z )""",
     re.VERBOSE,
 )
+_ESCAPED = r"""(?:[^\\]|\\[abfnrtvx0-3\\'"])*"""
 _CLOSERS = {"{": "}", "<": ">"}
 _BOOLEANS = {"true": True, "True": True, "false": False, "False": False}
 # Text cannot show that a field given once is a list. Keyed by the enclosing field, which is "" at the top.
@@ -74,10 +76,11 @@ class _Parser:
         pieces = [token[1:-1]]
         while re.fullmatch("[\"'].+", self._next[1]):
             pieces.append(self._take(".+", "text")[1:-1])
-        try:
-            return codecs.decode("".join(pieces).encode(), "unicode_escape").encode("latin-1").decode()
-        except UnicodeError:
-            raise self._error("UTF-8 text with valid escapes before this point") from None
+        written = "".join(pieces)
+        if re.fullmatch(_ESCAPED, written):
+            with suppress(UnicodeError):
+                return codecs.decode(written.encode(), "unicode_escape").encode("latin-1").decode()
+        raise self._error("the text before this point to be UTF-8, with each backslash an escape or doubled")
 
     def _accept(self, token: str) -> bool:
         if self._next[1] != token:

@@ -1,7 +1,6 @@
 """Checks a whole config, and works out everything about the graph that does not change between runs."""
 
 import heapq
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +14,7 @@ from reelgraph.graph.expansion import Links, expand, parse_connections
 from reelgraph.graph.node_plan import DEFAULT_EXECUTOR, NodePlan, plan_node
 from reelgraph.graph.pbtxt import plain_config
 from reelgraph.graph.ports import Link
+from reelgraph.graph.streams import NO_LIMIT, QueueLimit
 from reelgraph.graph.value_types import ANY, TypeCheck, ValueType
 from reelgraph.runtime.errors import suggest
 
@@ -42,7 +42,7 @@ class GraphPlan:
     input_streams: tuple[str, ...]
     output_streams: tuple[str, ...]
     executors: Mapping[str, Callable[[], OwnedExecutor]]
-    max_queue_size: int
+    queue_limit: QueueLimit
     max_queue_growth: int
 
 
@@ -60,6 +60,7 @@ def plan_graph(raw: AnyConfig, cfg: Any = None) -> GraphPlan:
     _require_produced("side packet", side_packets, [interface["output_side_packet"]])
     nodes = _sorted(nodes, streams, side_packets)
     hints = [node.config.buffer_size_hint for node, _ in wired]
+    size = config.max_queue_size or _DEFAULT_QUEUE_SIZE
     return GraphPlan(
         nodes=tuple(nodes),
         streams=_channels(nodes, "stream", streams),
@@ -67,16 +68,16 @@ def plan_graph(raw: AnyConfig, cfg: Any = None) -> GraphPlan:
         input_streams=tuple(link.name for link in interface["input_stream"].values()),
         output_streams=tuple(link.name for link in interface["output_stream"].values()),
         executors=_plan_executors(config, nodes),
-        max_queue_size=max([queue_limit(config.max_queue_size or _DEFAULT_QUEUE_SIZE), *hints]),
+        queue_limit=queue_limit(size if size == -1 else max([size, *hints]), config.max_queue_bytes),
         max_queue_growth=0 if config.report_deadlock else config.max_queue_growth,
     )
 
 
-def queue_limit(max_queue_size: int) -> int:
-    """Return the length at which a queue is full, given a size that is -1 for no limit."""
+def queue_limit(max_queue_size: int, max_bytes: int = 0) -> QueueLimit:
+    """Return when a queue is full, given a size that is -1 for no limit."""
     if max_queue_size < 1 and max_queue_size != -1:
         raise ValueError(f"max_queue_size is {max_queue_size}, but must be at least 1, or -1 for no limit")
-    return sys.maxsize if max_queue_size == -1 else max_queue_size
+    return NO_LIMIT if max_queue_size == -1 else QueueLimit(max_queue_size, max_bytes)
 
 
 Producers = Mapping[str, NodePlan | None]

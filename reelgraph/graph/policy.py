@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
+from reelgraph.config.checking import AtLeast
 from reelgraph.config.registry import Registry
 from reelgraph.graph.packet import Packet
 from reelgraph.graph.ports import Port
 from reelgraph.graph.streams import InputQueue
 from reelgraph.graph.timestamp import DONE, ONE_OVER_POSTSTREAM, UNSTARTED, last_settled
 
+Count = Annotated[int, AtLeast(1)]
+Queues = Mapping[Port, InputQueue]
 Call = tuple[int, dict[Port, Packet]]
 
 
@@ -24,7 +27,7 @@ class InputPolicy(ABC):
     # Whether each call is at a later timestamp than the last, as a node's offset assumes.
     calls_ascend: ClassVar[bool] = True
 
-    def attach(self, queues: Mapping[Port, InputQueue], process_timestamp_bounds: bool) -> None:
+    def attach(self, queues: Queues, process_timestamp_bounds: bool) -> None:
         """Take the node's queues. A `ValueError` refuses the node, when the graph is constructed."""
         self.queues = queues
 
@@ -55,7 +58,7 @@ register_input_policy = INPUT_POLICIES.register
 class SyncSet:
     """Queues that are read in step: a timestamp is ready once it is settled on all of them."""
 
-    def __init__(self, queues: Mapping[Port, InputQueue], process_timestamp_bounds: bool) -> None:
+    def __init__(self, queues: Queues, process_timestamp_bounds: bool) -> None:
         self.queues = queues
         self.last_taken = UNSTARTED
         self._process_bounds = process_timestamp_bounds
@@ -77,3 +80,20 @@ class SyncSet:
     def take(self, timestamp: int) -> dict[Port, Packet]:
         self.last_taken = timestamp
         return {port: queue.pop_at(timestamp) for port, queue in self.queues.items()}
+
+
+class InStepPolicy(InputPolicy):
+    """Calls at each timestamp that has a packet, in order, once it is settled on every input."""
+
+    def attach(self, queues: Queues, process_timestamp_bounds: bool) -> None:
+        super().attach(queues, process_timestamp_bounds)
+        self._inputs = SyncSet(queues, process_timestamp_bounds)
+
+    def next_call(self) -> Call | None:
+        timestamp = self._inputs.ready_at()
+        return None if timestamp is None else (timestamp, self._inputs.take(timestamp))
+
+
+def padded(packets: Mapping[Port, Packet], queues: Queues) -> dict[Port, Packet]:
+    """Return a call's inputs: these packets, and an empty one for every other port."""
+    return {port: packets.get(port) or queue.empty_packet() for port, queue in queues.items()}

@@ -11,7 +11,7 @@ from reelgraph.graph.node_plan import NodePlan
 from reelgraph.graph.packet import Packet
 from reelgraph.graph.policy import InputPolicy
 from reelgraph.graph.scheduler import Task, WorkQueue
-from reelgraph.graph.streams import Feeder, InputQueue, Stream
+from reelgraph.graph.streams import Feeder, InputQueue, QueueLimit, Stream
 from reelgraph.graph.timestamp import MAX, MIN, PRESTREAM, output_bound_after, shifted
 
 
@@ -76,7 +76,12 @@ class SerialNode(Node):
     """A node with inputs. Any change on them queues its task; the policy is asked when that task begins."""
 
     def __init__(
-        self, plan: NodePlan, number: int, run: Surroundings, work: WorkQueue, limits: Mapping[str, int]
+        self,
+        plan: NodePlan,
+        number: int,
+        run: Surroundings,
+        work: WorkQueue,
+        limits: Mapping[str, QueueLimit],
     ) -> None:
         super().__init__(plan, number, run, work)
         self._policy = plan.build_policy()

@@ -14,7 +14,7 @@ from reelgraph.graph.plan import Channel, GraphPlan
 from reelgraph.graph.processing import ParallelNode, SerialNode, SourceNode
 from reelgraph.graph.scheduler import Scheduler, WorkQueue
 from reelgraph.graph.side_packets import SidePackets
-from reelgraph.graph.streams import Feeder, Stream
+from reelgraph.graph.streams import Feeder, QueueLimit, Stream
 from reelgraph.graph.timestamp import DONE, PRESTREAM
 from reelgraph.runtime.timing import Profiler
 
@@ -54,7 +54,7 @@ class Run:
         nodes: Sequence[NodePlan],
         side_packets: Mapping[str, Any],
         supplied_executors: Mapping[str, tuple[Executor, int]],
-        queue_limits: Mapping[str, int],
+        queue_limits: Mapping[str, QueueLimit],
         profiler: Profiler | None,
     ) -> None:
         self.scheduler = Scheduler(self.settle, self.fail)
@@ -78,7 +78,7 @@ class Run:
             self._node(node, number, work[node.executor], queue_limits) for number, node in enumerate(nodes)
         ]
         self._sources = [node for node in self._nodes if isinstance(node, SourceNode)]
-        self._resolver = DeadlockResolver(self._nodes, plan.max_queue_growth)
+        self._resolver = DeadlockResolver(self._nodes, plan.max_queue_growth, plan.queue_limit.bytes)
         self._waiting: dict[tuple[str, str], list[Node]] = defaultdict(list)
         self._left_open: list[Node] | None = None
 
@@ -200,7 +200,7 @@ class Run:
         self.own_executors.append(executor)
         return WorkQueue(self.scheduler, name, executor, executor.num_threads)
 
-    def _node(self, plan: NodePlan, number: int, work: WorkQueue, limits: Mapping[str, int]) -> Node:
+    def _node(self, plan: NodePlan, number: int, work: WorkQueue, limits: Mapping[str, QueueLimit]) -> Node:
         node: Node
         if plan.is_source:
             node = SourceNode(plan, number, self, work)

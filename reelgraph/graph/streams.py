@@ -2,9 +2,11 @@
 except that a producer adds to its own stream without it: nobody sees those packets until `publish`.
 """
 
+import itertools
 import sys
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 from reelgraph.graph.errors import GraphError, TimestampError
 from reelgraph.graph.packet import Packet, as_timestamp
@@ -21,6 +23,22 @@ from reelgraph.graph.timestamp import (
     last_settled,
 )
 from reelgraph.graph.value_types import TypeCheck
+from reelgraph.runtime.sizes import size_of
+
+# Shorter queues are not weighed, so packets that flow freely pay nothing, and huge ones still overlap.
+_FEWEST_WEIGHED = 4
+# Weighing walks through the whole value.
+_WEIGHED_ONE_IN = 8
+
+
+class QueueLimit(NamedTuple):
+    """A queue is full at this many packets or, unless `bytes` is 0, at about this many bytes."""
+
+    packets: int
+    bytes: int = 0
+
+
+NO_LIMIT = QueueLimit(sys.maxsize)
 
 
 def _nothing() -> None:
@@ -89,8 +107,8 @@ class Stream:
             self.bound = self._pending_bound
             for queue in self.queues:
                 queue.packets.extend(pending)
-                if len(queue.packets) >= queue.limit and not queue.is_full:
-                    queue.update_fullness()
+                if len(queue.packets) >= queue.backlog_from and not queue.is_full:
+                    queue.on_backlog()
             pending.clear()
             # A consumer may hold two queues of this stream, and both must be up to date when it looks.
             for queue in self.queues:
@@ -123,11 +141,13 @@ class InputQueue:
     """One consumer's end of a stream. An input policy reads `packets`, and removes them with the methods."""
 
     def __init__(
-        self, stream: Stream, limit: int = sys.maxsize, notify: Callable[[], None] = _nothing
+        self, stream: Stream, limit: QueueLimit = NO_LIMIT, notify: Callable[[], None] = _nothing
     ) -> None:
         self.stream = stream
         self.packets: deque[Packet] = deque()
-        self.limit = limit
+        self._limit, self._full_at = limit, limit.packets
+        self.backlog_from = min(limit.packets, _FEWEST_WEIGHED) if limit.bytes else limit.packets
+        self._backlogs = itertools.count()
         self.notify = notify
         self.is_full = False
         stream.queues = (*stream.queues, self)
@@ -144,7 +164,7 @@ class InputQueue:
     def pop(self) -> Packet:
         packet = self.packets.popleft()
         if self.is_full:
-            self.update_fullness()
+            self._update_fullness()
         return packet
 
     def drop_before(self, timestamp: int) -> None:
@@ -161,9 +181,25 @@ class InputQueue:
         """Return what a calculator gets in place of a packet: how far this stream is settled."""
         return Packet.empty(last_settled(self.front))
 
-    def update_fullness(self) -> None:
+    def bytes_held(self) -> int:
+        """Return an estimate, which takes every packet to be as large as the newest."""
+        return len(self.packets) * size_of(self.packets[-1].value)
+
+    def on_backlog(self) -> None:
+        if self._limit.bytes and next(self._backlogs) % _WEIGHED_ONE_IN == 0:
+            fitting = self._limit.bytes // max(size_of(self.packets[-1].value), 1)
+            self._full_at = min(self._limit.packets, max(fitting, _FEWEST_WEIGHED))
+        self._update_fullness()
+
+    def grow(self) -> None:
+        """Make room for one more packet, for the rest of the run."""
+        self._full_at = self.backlog_from = len(self.packets) + 1
+        self._limit = QueueLimit(self._full_at)
+        self._update_fullness()
+
+    def _update_fullness(self) -> None:
         """Pause or resume the feeders upstream, after a change in the length or the limit."""
-        is_full = len(self.packets) >= self.limit
+        is_full = len(self.packets) >= self._full_at
         if is_full == self.is_full:
             return
         self.is_full = is_full
@@ -179,4 +215,4 @@ class InputQueue:
         """Drop what is queued and whatever the stream sends later."""
         self.stream.queues = tuple(queue for queue in self.stream.queues if queue is not self)
         self.packets.clear()
-        self.update_fullness()
+        self._update_fullness()

@@ -6,13 +6,7 @@ Apache-2.0).
 
 import pytest
 
-from tests.graph.kit import PASS, Rig, mapping, node
-
-
-def through(calculator, timestamps, **options):
-    with Rig("a", node(calculator, "a", "x", options=options), watch="x").started() as rig:
-        rig.add("a", *timestamps)
-    return rig.seen["x"]
+from tests.graph.kit import PASS, Rig, mapping, node, through
 
 
 @pytest.mark.parametrize(

@@ -114,3 +114,10 @@ class Rig(CalculatorGraph):
 
     def times(self, stream):
         return [timestamp for _, timestamp in self.seen[stream]]
+
+
+def through(calculator, timestamps, **options):
+    """Return what one node makes of packets whose values are their timestamps."""
+    with Rig("a", node(calculator, "a", "x", options=options), watch="x").started() as rig:
+        rig.add("a", *timestamps)
+    return rig.seen["x"]

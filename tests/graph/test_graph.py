@@ -47,9 +47,9 @@ def test_an_error_carries_the_node_the_timestamp_and_the_original_traceback():
         return 1 / number
 
     rig = Rig("a", node(mapping(invert), "a", "x", name="inverter"), watch="x")
-    with pytest.raises(CalculatorError, match="'inverter' failed in process at timestamp 0") as caught:
-        with rig.started():
-            rig.add("a", -1, 0)
+    message = "'inverter' failed in process at timestamp 0"
+    with pytest.raises(CalculatorError, match=message) as caught, rig.started():
+        rig.add("a", -1, 0)
     error = caught.value
     assert (error.node, error.timestamp, rig.seen["x"]) == ("inverter", 0, [(-1, -1)])
     assert traceback.extract_tb(error.__cause__.__traceback__)[-1].name == "invert"
@@ -113,6 +113,19 @@ def test_queues_stop_growing_at_the_cap_and_the_error_says_who_waits_for_what():
     rig = Rig("", *nodes, node(PASS, "a mute", "x y", name="join"), max_queue_size=5, max_queue_growth=20)
     with pytest.raises(DeadlockError, match=r"'join' has 25 packets queued on stream 'a' .* stream 'mute'"):
         rig.run()
+
+
+def test_large_packets_fill_a_queue_and_reach_the_cap_by_their_bytes():
+    made, may_go_on, frame = [], threading.Event(), np.zeros(1000, np.uint8)
+    frames = node(source(made.append(n) or frame for n in itertools.count()), "", "a")
+    with Rig("", frames, node(scripted(lambda cc: may_go_on.wait()), "a"), max_queue_bytes=20_500).started():
+        # A full queue of 17 to 20, by what a frame is taken to weigh, and maybe one more in the call.
+        is_held = settles_at(lambda: 17 <= len(made) <= 21, True)
+        may_go_on.set()
+    assert is_held
+    stuck = node(scripted(), "a", "mute"), node(scripted(), "a mute")
+    with pytest.raises(DeadlockError, match=r"has (7\d|80) packets queued"):
+        Rig("", frames, *stuck, max_queue_bytes=5000).run()
 
 
 def test_a_stall_that_an_open_input_can_end_is_no_deadlock(caplog):
