@@ -13,6 +13,7 @@ model:
   labels: null      # null is Kinetics-400; give a list or a file for your own
   top_k: 5
   precision: auto
+  device: auto      # cpu, gl, or gl:1 for a certain GPU; the graph below runs on any of them
 
 graph:
   input_stream: [samples]

@@ -1,20 +1,24 @@
 """The steps of tagging: samples -> clips -> tensor -> probabilities -> rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from omegaconf import DictConfig
 
+from reelgraph import gl
 from reelgraph.config.configurable import configurable
+from reelgraph.gl.frames import to_tensor
 from reelgraph.graph import Calculator, Context, Contract, PortSpec, register_calculator, with_tag
+from reelgraph.mappers.planar_clip import PlanarClip, shape_of
 from reelgraph.mappers.video import Clip
-from reelgraph.models.zoo import Model
+from reelgraph.models.zoo import Model, on_gpu
 from reelgraph.readers.video_reader import Sample
 from reelgraph.runtime.errors import UsageError
 
 Row = dict[str, Any]
+_TENSOR = np.ndarray | gl.Buffer
 
 
 @register_calculator
@@ -25,13 +29,16 @@ def ClipsCalculator(samples: list[Sample]) -> list[Clip] | None:
 
 @register_calculator
 class ImageToTensorCalculator(Calculator):
-    """Stacks clips into the float32 `[clips, frames, height, width, 3]` that the model takes."""
+    """Stacks clips into the float32 `[clips, frames, height, width, 3]` that the model takes.
 
-    contract = Contract(inputs={0: list}, outputs={0: np.ndarray}, side_inputs={"MODEL": Any}, offset=0)
+    On a GL executor, shaders do the work, and the tensor is a `gl.Buffer`.
+    """
+
+    contract = Contract(inputs={0: list}, outputs={0: _TENSOR}, side_inputs={"MODEL": Any}, offset=0)
 
     def open(self, cc: Context) -> None:
         model: Model = cc.side_inputs["MODEL"]
-        spec = model.input
+        self._spec = spec = model.input
         self._shape = (spec.num_frames, spec.size, spec.size, 3)
         # Spelt out along a whole row, since NumPy is several times slower when it loops over three values.
         mean, std = (
@@ -41,13 +48,15 @@ class ImageToTensorCalculator(Calculator):
 
     def process(self, cc: Context) -> None:
         clips: list[Clip] = cc.inputs[0].value
+        for clip in clips:
+            kind = "uint8" if isinstance(clip, PlanarClip) else np.asarray(clip.pixels).dtype.name
+            if (found := (shape_of(clip), kind)) != (self._shape, "uint8"):
+                raise UsageError(f"the model takes clips of {self._shape} in uint8, but a clip has {found}")
+        if isinstance(cc.executor, gl.Context):
+            cc.emit(to_tensor(clips, self._spec.mean, self._spec.std))
+            return
         tensor = np.empty((len(clips), *self._shape), np.float32)
         for clip, place in zip(clips, tensor, strict=True):
-            if (found := (np.shape(clip.pixels), np.asarray(clip.pixels).dtype.name)) != (
-                self._shape,
-                "uint8",
-            ):
-                raise UsageError(f"the model takes clips of {self._shape} in uint8, but a clip has {found}")
             np.multiply(clip.pixels, self._scale, out=place)
             place -= self._shift
         cc.emit(tensor)
@@ -57,10 +66,13 @@ class ImageToTensorCalculator(Calculator):
 class InferenceCalculator(Calculator):
     """Gives the model's probabilities `[clips, labels]`. Calls may overlap, under `max_in_flight`."""
 
-    contract = Contract(inputs={0: np.ndarray}, outputs={0: np.ndarray}, side_inputs={"MODEL": Any}, offset=0)
+    contract = Contract(inputs={0: _TENSOR}, outputs={0: np.ndarray}, side_inputs={"MODEL": Any}, offset=0)
 
     def process(self, cc: Context) -> None:
-        cc.emit(cc.side_inputs["MODEL"](cc.inputs[0].value))
+        model, tensor = cc.side_inputs["MODEL"], cc.inputs[0].value
+        if isinstance(tensor, gl.Buffer) and not on_gpu(model):
+            raise UsageError("the tensor is on a GPU, but the model is on the CPU; use --device gl")
+        cc.emit(model(tensor))
 
 
 @register_calculator
@@ -141,8 +153,12 @@ class TopKCalculator(Calculator):
         return sample.entry.row() | body | ({"warnings": list(self._warnings)} if self._warnings else {})
 
     def _tags(self, probabilities: NDArray[Any]) -> list[Row]:
-        best = np.argsort(-probabilities, kind="stable")[: self._top_k].tolist()
-        return [
-            {"class_id": i, "class_name": self._labels[i], "probability": float(f"{probabilities[i]:.6g}")}
-            for i in best
-        ]
+        return top_tags(probabilities, self._labels, self._top_k)
+
+
+def top_tags(probabilities: NDArray[Any], labels: Sequence[str], count: int) -> list[Row]:
+    best = np.argsort(-probabilities, kind="stable")[:count].tolist()
+    return [
+        {"class_id": i, "class_name": labels[i], "probability": float(f"{probabilities[i]:.6g}")}
+        for i in best
+    ]

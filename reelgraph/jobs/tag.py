@@ -13,6 +13,7 @@ from reelgraph.config.checking import ConfigError
 from reelgraph.config.loading import ConfigSource, Overrides, to_plain
 from reelgraph.graph import CalculatorGraph, GraphError, Packet
 from reelgraph.jobs.job import Job
+from reelgraph.jobs.placement import batches_for, graph_for, loaded
 from reelgraph.jobs.recipe import DEFAULT_RECIPE, load_config, load_with_flags
 from reelgraph.jobs.results import Row
 from reelgraph.models.zoo import InputSpec, Model, build_model
@@ -73,7 +74,7 @@ class TagJob(Job):
         super().__init__(inputs, deepcopy(cfg), profiler)
         default_graph = to_plain(load_config().graph)
         self._graph = to_plain(cfg.graph) or default_graph
-        self._make_graph(lanes=1)
+        _require_tagging_streams(CalculatorGraph(self._graph, cfg=self.cfg))
         self.model = model_for(cfg, labels)
         _fit_reader_to_model(self.cfg.reader, self.model.input)
         self._reader = READERS.get(cfg.reader.name)(cfg.reader.name, "infer", self.cfg)
@@ -94,16 +95,16 @@ class TagJob(Job):
             return
         lanes = cpu_budget() if self.options.window else len(first)
         self._reader.entries, self._reader.profiler = lambda: chain(first, entries), self.profiler
-        graph = self._make_graph(lanes)
-        rows = graph.add_output_stream_poller("rows", max_queue_size=2 * lanes)
         with ExitStack() as stack:
             batches = iter(self._reader.create_reader()())  # Decoding starts while the model loads.
             stack.callback(close_iterator, batches)
             with self.profiler.measure("model", is_setup=True) if self.profiler else nullcontext():
-                self.model.load(lanes)
+                stack.enter_context(loaded(self.model, lanes))
+            graph = self._make_graph(lanes)
+            rows = graph.add_output_stream_poller("rows", max_queue_size=2 * lanes)
             graph.start_run({"model": self.model})
             stack.enter_context(graph)
-            feeder = _Feeder(batches, graph)
+            feeder = _Feeder(batches_for(self.model, batches), graph)
             made = 0
             for packet in rows:
                 made += len(packet.value)
@@ -131,12 +132,12 @@ class TagJob(Job):
         for node in config.get("node", ()):
             if node["calculator"] == "InferenceCalculator":
                 node.setdefault("max_in_flight", lanes)
-        graph = CalculatorGraph(config, cfg=self.cfg, profiler=self.profiler)
-        if list(graph.plan.input_streams) != ["samples"] or "rows" not in graph.plan.streams:
-            raise ConfigError(
-                "graph", "needs the one input stream 'samples', and a stream 'rows', for tagging"
-            )
-        return graph
+        return graph_for(self.model, config, self.cfg, self.profiler)
+
+
+def _require_tagging_streams(graph: CalculatorGraph) -> None:
+    if list(graph.plan.input_streams) != ["samples"] or "rows" not in graph.plan.streams:
+        raise ConfigError("graph", "needs the one input stream 'samples', and a stream 'rows', for tagging")
 
 
 class _Feeder:

@@ -36,7 +36,9 @@ class PlanarClip(Clip):
 
 def shape_of(clip: Clip) -> tuple[int, ...]:
     """Return the shape of the clip's pixels, without making them."""
-    return (len(clip.planes), *clip.planes[0].shape) if isinstance(clip, PlanarClip) else clip.pixels.shape
+    return (
+        (len(clip.planes), *clip.planes[0].shape) if isinstance(clip, PlanarClip) else np.shape(clip.pixels)
+    )
 
 
 def planes_of(scaler: Scaler, frame: av.VideoFrame, first_size: tuple[int, int]) -> Planes:

@@ -5,7 +5,7 @@ import json
 import logging
 import shutil
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -15,8 +15,11 @@ from numpy.typing import NDArray
 from omegaconf import DictConfig
 
 from reelgraph.config.configurable import configurable
+from reelgraph.gl import Buffer, Context
+from reelgraph.gl.group import gl_executor
 from reelgraph.models import hub
 from reelgraph.models.cache import cached_folder, digest
+from reelgraph.models.devices import choose_gpu, describe_device
 from reelgraph.models.openvino_engine import OpenVinoEngine, Precision, has_native_bfloat16
 from reelgraph.models.xclip_spec import read_spec
 from reelgraph.models.zoo import InputSpec, ModelConfig, register_model
@@ -28,6 +31,8 @@ _WEIGHTS = "model.safetensors"
 _GRAPH_VERSION = 1  # Raise it with any change to xclip_graph.py, so that cached graphs are built again.
 _CHECKED_IN_BFLOAT16 = {ModelConfig.checkpoint}
 _TOKENS_AT_ONCE = 1024
+_MOST_CLIPS_PER_RUN = 8
+_MOST_TENSOR_BYTES = 64 << 20  # Half of what every driver lets a shader address.
 
 _log = logging.getLogger(__name__)
 
@@ -42,11 +47,16 @@ class XClip:
         checkpoint: str = ModelConfig.checkpoint,
         labels: Sequence[str] | None = None,
         precision: Precision | Literal["auto"] = "auto",
+        device: str = "cpu",
+        clips_per_run: int | None = None,
     ) -> None:
         self.labels: Sequence[str] = labels or _kinetics_labels()
         if len(self.labels) > MAX_LABELS:
             raise UsageError(f"{len(self.labels)} labels are past the limit of {MAX_LABELS}")
-        self.precision = _choose_precision(precision, checkpoint)
+        if precision == "bfloat16" and device.startswith("gl"):
+            raise UsageError("model.precision is bfloat16, but GL computes in float32; use auto or float32")
+        self.gpu = None if precision == "bfloat16" else choose_gpu(device)
+        self.precision: Precision = "float32" if self.gpu else _choose_precision(precision, checkpoint)
         identity = hub.identity(checkpoint, (*_SMALL_FILES, _WEIGHTS))
         self._folder = cached_folder("xclip", [identity, _GRAPH_VERSION], partial(_convert, checkpoint))
         self._spec = spec = read_spec(self._folder)
@@ -56,25 +66,51 @@ class XClip:
         self._embeddings = np.load(embedded / "embeddings.npy")
         labels_named = f"{len(self.labels)} labels ({digest(self.labels)})"
         self.settings = {"model": f"X-CLIP ({weights})", "labels": labels_named, "precision": self.precision}
-        self.description = f"{checkpoint} on the CPU in {self.precision}, {len(self.labels)} labels"
-        self._engine: OpenVinoEngine | None = None
+        where = describe_device(self.gpu)
+        self.description = f"{checkpoint} on {where} in {self.precision}, {len(self.labels)} labels"
+        self.clips_per_run = clips_per_run or self._fitting_clips()
+        self.context: Context | None = None
+        self._logits: Callable[[Any], NDArray[np.float32]] | None = None
 
     @classmethod
     def from_config(cls, cfg: DictConfig) -> dict[str, Any]:
-        return {"checkpoint": cfg.model.checkpoint, "precision": cfg.model.precision}
+        return {key: cfg.model[key] for key in ("checkpoint", "precision", "device", "clips_per_run")}
 
     def load(self, lanes: int) -> None:
-        self._engine = OpenVinoEngine(self._folder / "video.onnx", self.precision, lanes)
+        self.close()
+        file, labels = self._folder / "video.onnx", {"labels": self._embeddings}
+        if self.gpu:
+            from reelgraph.models.gl import GlEngine
 
-    def __call__(self, clips: NDArray[np.float32]) -> NDArray[np.float32]:
-        if self._engine is None:
+            self.context = gl_executor(self.gpu.index)
+            shaders = GlEngine(file, self.context, labels)
+            self._logits = lambda clips: shaders({"pixels": clips})
+        else:
+            engine = OpenVinoEngine(file, self.precision, lanes)
+            # One clip fills the CPU as well as many do, and so no score can depend on a batch mate.
+            self._logits = lambda clips: np.concatenate([engine({"pixels": c[None]} | labels) for c in clips])
+
+    def close(self) -> None:
+        context, self.context, self._logits = self.context, None, None
+        if context:
+            context.shutdown()
+
+    def __call__(self, clips: NDArray[np.float32] | Buffer) -> NDArray[np.float32]:
+        if self._logits is None:
             raise RuntimeError("call load() before scoring clips")
-        # One clip fills the CPU as well as many do, and so no score can depend on a batch mate.
-        logits = np.concatenate(
-            [self._engine({"pixels": clip[None], "labels": self._embeddings}) for clip in clips]
-        )
+        logits = self._logits(clips)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def _fitting_clips(self) -> int:
+        """Return how many clips to score at once. Only hardware has the idle units that a batch fills."""
+        if self.gpu is None or self.gpu.is_software:
+            return 1
+        spec = self._spec
+        tokens = spec.num_frames * (spec.patches + 1)
+        # The largest tensors are those inside the feed-forward layers, four times as wide as their towers.
+        clip_bytes = 4 * 4 * max(tokens * spec.vision.width, len(self.labels) * spec.prompts.width)
+        return max(1, min(_MOST_CLIPS_PER_RUN, _MOST_TENSOR_BYTES // clip_bytes))
 
     def _embed_labels(self, folder: Path) -> None:
         from tokenizers import Tokenizer

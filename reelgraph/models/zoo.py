@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 from omegaconf import DictConfig
 
-from reelgraph.config.checking import AtLeast
+from reelgraph.config.checking import AtLeast, AtMost
 from reelgraph.config.loading import register_section
 from reelgraph.config.registry import Registry
+from reelgraph.gl import Context, Device
+from reelgraph.models.devices import check_device
+from reelgraph.runtime.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,21 @@ class Model(Protocol):
         """Return probabilities `[clips, labels]` for `[clips, frames, height, width, 3]`."""
 
 
+class GpuModel(Model, Protocol):
+    """A model on a GPU. Its clips may also come as a `gl.Buffer`, and `load` starts its `context`."""
+
+    gpu: Device
+    context: Context
+    clips_per_run: int
+
+    def close(self) -> None:
+        """End the context, and with it all that the model holds on the GPU."""
+
+
+def on_gpu(model: Model) -> TypeGuard[GpuModel]:
+    return getattr(model, "gpu", None) is not None
+
+
 MODELS: Registry[Callable[..., Model]] = Registry("model")
 register_model = MODELS.register
 
@@ -52,9 +70,13 @@ class ModelConfig:
     labels: list[str] | str | None = None
     top_k: Annotated[int, AtLeast(1)] = 5
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    device: Literal["auto", "cpu"] = "auto"
+    device: Annotated[str, check_device] = "auto"
+    clips_per_run: Annotated[int, AtLeast(1), AtMost(256)] | None = None
 
 
 def build_model(cfg: DictConfig, labels: Sequence[str] | None) -> Model:
     """Return the model that the config names, for these labels or else its own."""
-    return MODELS.get(cfg.model.name)(cfg, labels=labels)
+    model = MODELS.get(cfg.model.name)(cfg, labels=labels)
+    if cfg.model.device.startswith("gl") and not on_gpu(model):
+        raise UsageError(f"the model {cfg.model.name!r} runs only on the CPU; use --device cpu")
+    return model
