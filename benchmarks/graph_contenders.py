@@ -1,6 +1,7 @@
 """Drives a graph in reelgraph or in MediaPipe, through the same calls. Run by graph.py, on a JSON request."""
 
 import json
+import os
 import sys
 import time
 from operator import attrgetter
@@ -10,6 +11,9 @@ class MediaPipe:
     def __init__(self):
         import mediapipe
 
+        # Its C++ logs each deadlock that it resolves. Python's own errors keep the real stream.
+        sys.stderr = os.fdopen(os.dup(2), "w")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         self.graph = mediapipe.CalculatorGraph
         self._creator, self.value = mediapipe.packet_creator, mediapipe.packet_getter.get_int
         self.timestamp = attrgetter("timestamp.value")

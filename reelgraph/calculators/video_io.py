@@ -9,13 +9,13 @@ from typing import Annotated, Any
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace
-from av.video.stream import VideoStream
+from av.container import OutputContainer
 
 from reelgraph.config.checking import AtLeast, AtMost
 from reelgraph.graph import Calculator, Context, Contract, Port, PortSpec, register_calculator
+from reelgraph.mappers.encoder import FINE_TICK, Encoder
 from reelgraph.mappers.errors import VideoError
-from reelgraph.mappers.scaler import FILTER, Pixels
+from reelgraph.mappers.scaler import Pixels
 from reelgraph.mappers.video import Video
 from reelgraph.runtime.errors import UsageError
 from reelgraph.runtime.files import atomic_path
@@ -24,15 +24,10 @@ logger = logging.getLogger(__name__)
 
 _MICROSECOND = Fraction(1, 1_000_000)
 _PATH: dict[Port, Any] = {"PATH": PortSpec(Any, optional=True)}
-_BT709, _BT601 = 1, 5
 _MOST_FPS = 10_000
 _LONE_FRAME_SECONDS = Fraction(1, 25)
-# The finest clock that every codec takes, and that divides the periods of film, PAL and NTSC.
-_FINE_TICK = Fraction(1, 60_000)
 # The containers that give back the times that were written, each with its default codec.
 _CODECS = {".mp4": "h264", ".m4v": "h264", ".mov": "h264", ".mkv": "h264", ".webm": "vp9", ".avi": "h264"}
-# Older codecs cannot say which matrix they use, and are read as BT.601.
-_TAGGING_CODECS = ("h264", "hevc", "vp9", "av1", "prores")
 
 
 @register_calculator
@@ -98,10 +93,9 @@ class VideoWriterCalculator(Calculator):
     ) -> None:
         self._path, self._codec, self._overwrite = path, codec, overwrite
         self._period = None if fps is None else 1 / Fraction(fps).limit_denominator(1001)
+        self._tick = self._period or FINE_TICK
         self._options = {name: str(value) for name, value in (codec_options or {}).items()}
         self._count = 0
-        self._held: av.VideoFrame | None = None
-        self._durations: dict[int, int] = {}
 
     def open(self, cc: Context) -> None:
         path = _chosen_path(cc, self._path)
@@ -114,32 +108,17 @@ class VideoWriterCalculator(Calculator):
             raise UsageError(f"{path} has a fixed frame rate; give the option fps, or write .mp4 or .mkv")
         with ExitStack() as stack:
             file = stack.enter_context(stack.enter_context(atomic_path(path)).open("w+b"))
-            self._container = stack.enter_context(av.open(file, "w"))
-            self._stream = self._add_stream(self._codec or _CODECS[ending], path)
+            container = stack.enter_context(av.open(file, "w"))
+            self._encoder = self._add_stream(container, self._codec or _CODECS[ending], path)
             self._resources = stack.pop_all()
 
     def process(self, cc: Context) -> None:
-        pixels, stream = cc.inputs[0].value, self._stream
+        pixels = cc.inputs[0].value
         if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3:
             raise UsageError(f"a frame must be uint8 [height, width, 3], not {pixels.dtype} {pixels.shape}")
-        if self._held is None:
+        if not self._count:
             self._zero = cc.timestamp
-            _set_picture(stream, *pixels.shape[:2])
-        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24").reformat(
-            stream.width,
-            stream.height,
-            stream.pix_fmt,
-            dst_colorspace=Colorspace(stream.codec_context.colorspace),
-            dst_color_range=stream.codec_context.color_range,
-            interpolation=FILTER,
-            threads=1,
-        )
-        frame.pts, frame.time_base = self._ticks(cc.timestamp), self._tick
-        # A frame lasts until the next one, and a container may drop a last frame that has no length.
-        if self._held is not None:
-            self._duration = frame.pts - (self._held.pts or 0)
-            self._encode(self._held)
-        self._held = frame
+        self._encoder.add(pixels, self._ticks(cc.timestamp))
         self._count += 1
 
     def close(self, cc: Context) -> None:
@@ -147,51 +126,26 @@ class VideoWriterCalculator(Calculator):
             self._resources.__exit__(type(cc.error), cc.error, None)
             return
         with self._resources:
-            if self._held is None:
+            if not self._count:
                 raise UsageError("no frame reached the video writer")
-            self._encode(self._held)
-            self._encode(None)
+            self._encoder.finish()
 
-    def _add_stream(self, codec: str, path: Path) -> VideoStream:
-        self._tick = self._period or _FINE_TICK
-        self._duration = round((self._period or _LONE_FRAME_SECONDS) / self._tick)
+    def _add_stream(self, container: OutputContainer, codec: str, path: Path) -> Encoder:
+        duration = round((self._period or _LONE_FRAME_SECONDS) / self._tick)
         try:
-            stream = self._container.add_stream(codec, 1 / (self._duration * self._tick), self._options)
+            return Encoder(container, codec, self._options, self._tick, duration)
         except (ValueError, TypeError):
-            stream = None
-        if not isinstance(stream, VideoStream):
-            raise UsageError(f"{codec!r} is not a video codec that {path} can hold; leave `codec` out")
-        stream.codec_context.time_base = self._tick
-        return stream
+            raise UsageError(
+                f"{codec!r} is not a video codec that {path} can hold; leave `codec` out"
+            ) from None
 
     def _ticks(self, timestamp: int) -> int:
-        if self._period is not None or self._held is None:
+        if self._period is not None or not self._count:
             return self._count
         seconds = (timestamp - self._zero) * _MICROSECOND
         if self._count > 1 and self._count > seconds * _MOST_FPS:
             raise UsageError("the timestamps are too close to be microseconds; give the option fps")
-        return max(round(seconds / self._tick), (self._held.pts or 0) + 1)
-
-    def _encode(self, frame: av.VideoFrame | None) -> None:
-        if frame is not None:
-            self._durations[frame.pts or 0] = self._duration
-        for packet in self._stream.encode(frame):
-            packet.duration = self._durations.pop(packet.pts or 0, self._duration)
-            self._container.mux(packet)
-
-
-def _set_picture(stream: VideoStream, height: int, width: int) -> None:
-    context = stream.codec_context
-    # Colour at half size, which every player takes, needs even sides.
-    sampling = ("444", "420") if height % 2 or width % 2 else ("420", "444")
-    wanted = [f"{family}{each}p" for each in sampling for family in ("yuvj", "yuv")]
-    offered = [each.name for each in context.codec.video_formats or ()] or ["yuv420p"]
-    is_full_range = context.codec.canonical_name == "mjpeg"
-    usable = (name for name in wanted if name in offered and name.startswith("yuvj") == is_full_range)
-    context.pix_fmt = next(usable, offered[0])
-    context.width, context.height = width, height
-    context.colorspace = _BT709 if context.codec.canonical_name in _TAGGING_CODECS else _BT601
-    context.color_range = ColorRange.JPEG if is_full_range else ColorRange.MPEG
+        return round(seconds / self._tick)
 
 
 def _chosen_path(cc: Context, option: str | None) -> Path:

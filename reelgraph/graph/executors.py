@@ -1,6 +1,7 @@
 """Executors: the threads on which nodes run."""
 
 import threading
+import weakref
 from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Annotated, Protocol
@@ -41,19 +42,22 @@ class ThreadPool:
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         # With no Python frame in between, Ctrl-C cannot fall between counting a job and queueing it.
         self.submit: Callable[[Callable[[], None]], object] = self._jobs.put
+        # A pool that Ctrl-C keeps from reaching its owner ends when it is collected.
+        weakref.finalize(self, self._jobs.put, None).atexit = False
         self._threads = [
-            threading.Thread(target=self._work, name=f"reelgraph-graph-{number}", daemon=True)
+            threading.Thread(target=_work, args=(self._jobs,), name=f"reelgraph-graph-{number}", daemon=True)
             for number in range(num_threads)
         ]
         for thread in self._threads:
             thread.start()
 
     def shutdown(self, wait: bool = True) -> None:
-        for _ in self._threads:
-            self._jobs.put(None)
+        self._jobs.put(None)
         for thread in self._threads if wait else ():
             thread.join()
 
-    def _work(self) -> None:
-        for job in iter(self._jobs.get, None):
-            job()
+
+def _work(jobs: SimpleQueue[Callable[[], None] | None]) -> None:
+    for job in iter(jobs.get, None):
+        job()
+    jobs.put(None)

@@ -11,7 +11,7 @@ from typing import Any
 from reelgraph.runtime.errors import UsageError
 
 _TOKEN = re.compile(
-    r"""(?:\s|\#[^\n]*)*
+    r"""(?:\s|\#[^\r\n]*)*
     ( "(?:[^"\\\n]|\\.)*" | '(?:[^'\\\n]|\\.)*' | [\w.+/-]+ | . | \Z )""",
     re.VERBOSE,
 )

@@ -28,7 +28,9 @@ node: {
 """
 
 
-@pytest.mark.parametrize("text", [TEXT, "\ufeff" + TEXT.replace("\n", "\r\n"), TEXT + "# No line end"])
+@pytest.mark.parametrize(
+    "text", [TEXT, "\ufeff" + TEXT.replace("\n", "\r\n"), TEXT.replace("\n", "\r") + "# No end"]
+)
 def test_a_graph_written_for_mediapipe_runs_with_its_calls(text):
     graph, seen = rg.CalculatorGraph(graph_config=text), []
     graph.observe_output_stream("thinned", lambda stream_name, packet: seen.append(packet.timestamp))
