@@ -16,6 +16,7 @@ from .graph import register_calculator as register_calculator
 from .graph import register_input_policy as register_input_policy
 from .graph import register_subgraph as register_subgraph
 from .jobs.check import check as check
+from .jobs.prepare import prepare as prepare
 from .jobs.recipe import get_reader as get_reader
 from .jobs.recipe import load_config as load_config
 from .jobs.tag import tag as tag
@@ -38,7 +39,9 @@ from .readers.decorators import firstn as firstn
 from .readers.decorators import map_readers as map_readers
 from .readers.decorators import multiprocess_reader as multiprocess_reader
 from .readers.decorators import shuffle as shuffle
-from .readers.video_reader import Sample as Sample
+from .readers.prepared import PreparedFolder as PreparedFolder
+from .readers.samples import Batch as Batch
+from .readers.samples import Sample as Sample
 from .readers.xmap import xmap_readers as xmap_readers
 from .readers.zoo import DataReader as DataReader
 from .readers.zoo import register_reader as register_reader

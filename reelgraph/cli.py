@@ -35,6 +35,9 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output inste
 Workers = Annotated[int | None, _option("Decoding processes. Default: one for each core.", "N")]
 Timeout = Annotated[float | None, _option("The time allowed for one file. Default: by its size.", "SECONDS")]
 Sets = Annotated[list[str] | None, _option("Replace a config value; may be repeated.", "KEY=VALUE", "--set")]
+Device = Annotated[
+    str | None, _option("Where the model runs. Default: a GPU if there is one.", "auto|cpu|gl|gl:N")
+]
 Profile = Annotated[bool, Option("--profile", help="Print each stage's time, and name the bottleneck.")]
 Trace = Annotated[str | None, _option("As --profile, and write a trace that Perfetto opens.", "FILE")]
 
@@ -54,7 +57,7 @@ def tag(
     top_k: Annotated[int | None, _option("Tags for each video. Default: 5.", "K")] = None,
     output: Output = None,
     overwrite: Overwrite = False,
-    device: Annotated[str | None, _option("Where the model runs. Default: auto.", "auto|cpu")] = None,
+    device: Device = None,
     workers: Workers = None,
     snap: Annotated[bool, Option("--snap", help="Take each segment's quickest frame to decode.")] = False,
     window: Annotated[float | None, _option("Also tag each stretch of this length.", "SECONDS")] = None,
@@ -98,6 +101,38 @@ def check(
 
         cfg = _config(config, sets, workers=workers, timeout=timeout)
         sys.exit(console.show(CheckJob(inputs or None, cfg, quick, profiler), output, overwrite=overwrite))
+
+
+@app.command()
+def prepare(
+    output: Annotated[
+        str,
+        _option("A new or empty folder. The same command continues it later.", "FOLDER", "--output", "-o"),
+    ],
+    inputs: Inputs = None,
+    config: Config = "xclip_k400",
+    short_side: Annotated[int | None, _option("Shrink frames to this. Default: 256.", "PIXELS")] = None,
+    clip_seconds: Annotated[float | None, _option("Cut videos into clips this long.", "SECONDS")] = None,
+    crf: Annotated[float | None, _option("Lower is larger and more faithful. Default: 20.", "1-51")] = None,
+    gop: Annotated[int | None, _option("Frames from one keyframe to the next. Default: 4.", "N")] = None,
+    shard_mb: Annotated[float | None, _option("Start a new shard past this. Default: 500.", "MB")] = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    timeout: Timeout = None,
+    sets: Sets = None,
+    profile: Profile = False,
+    trace: Trace = None,
+) -> None:
+    """Rewrite a dataset into tar shards that load several times as fast. The folder then serves as a list."""
+    from reelgraph.jobs import console
+
+    with console.command(), console.profiling(profile, trace) as profiler:
+        from reelgraph.jobs.prepare import PrepareJob
+
+        cfg = _config(config, sets, workers=workers, timeout=timeout)
+        form = {"short_side": short_side, "clip_seconds": clip_seconds, "crf": crf, "gop": gop}
+        job = PrepareJob(inputs or None, cfg, profiler, shard_mb=shard_mb, **form)
+        sys.exit(console.show(job, output, overwrite=overwrite))
 
 
 @app.command()

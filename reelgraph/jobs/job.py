@@ -3,7 +3,6 @@
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
-from functools import partial
 from typing import Any
 
 from omegaconf import DictConfig
@@ -55,6 +54,10 @@ class Job:
         """Yield what the job has to add to the closing summary, about the rows that `results` gave."""
         return iter(())
 
+    def entries(self) -> Iterator[Entry]:
+        """Start a pass over the inputs."""
+        return read_inputs(self._inputs, **self._listing)
+
     def count(self) -> int:
         """Return the number of inputs. That takes a pass over every folder and list."""
         return count_inputs(self._inputs, **self._listing)
@@ -65,12 +68,12 @@ class Job:
         """Yield every input's row. With an `output`, rows are saved, and saved ones are not redone."""
         with ExitStack() as stack:
             if output is None:
-                rows = stack.enter_context(closing(self.run(read_inputs(self._inputs, **self._listing))))
+                rows = stack.enter_context(closing(self.run(self.entries())))
                 results: Iterator[Result] = (Result(row, kept=False) for row in rows)
             else:
                 self._inputs = list(self._inputs)  # Resuming goes through them more than once.
                 file = stack.enter_context(ResultFile(output, self.settings, overwrite=overwrite))
-                results = file.complete(partial(read_inputs, self._inputs, **self._listing), self.run)
+                results = file.complete(self.entries, self.run)
             for result in _unless_hopeless(results, self.options.max_failures):
                 if "error" not in result.row:
                     self.note(result.row)

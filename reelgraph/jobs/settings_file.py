@@ -29,20 +29,21 @@ def obstacle_to_resuming(path: Path, settings: Mapping[str, object]) -> str | No
         return f"its settings file {path.name} cannot be read"
     if version != FORMAT_VERSION:
         return f"it has format version {version}, and this reelgraph writes version {FORMAT_VERSION}"
-    if changes := list(_differences("", before, json.loads(json.dumps(dict(settings))))):
+    if changes := list(differences("", before, json.loads(json.dumps(dict(settings))))):
         return f"it was made with other settings ({'; '.join(changes)})"
     return None
 
 
-def _differences(name: str, before: object, now: object) -> Iterator[str]:
+def differences(name: str, before: object, now: object) -> Iterator[str]:
+    """Yield a phrase for each setting under `name` that has changed."""
     if before == now:
         return
     if isinstance(before, dict) and isinstance(now, dict):
         for key in before | now:
-            yield from _differences(f"{name}.{key}", before.get(key, _UNSET), now.get(key, _UNSET))
+            yield from differences(f"{name}.{key}", before.get(key, _UNSET), now.get(key, _UNSET))
     elif isinstance(before, list) and isinstance(now, list) and len(before) == len(now):
         at = next(i for i, item in enumerate(before) if item != now[i])
-        yield from _differences(f"{name}[{at}]", before[at], now[at])
+        yield from differences(f"{name}[{at}]", before[at], now[at])
     else:
         yield f"{name.lstrip('.') or 'settings'} was {_brief(before)}, is now {_brief(now)}"
 

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from reelgraph.mappers.container import VideoInput
 from reelgraph.mappers.decoder import Decoder
-from reelgraph.mappers.errors import VideoError
 from reelgraph.mappers.geometry import Resize
 from reelgraph.mappers.pipeline import Pipeline
 from reelgraph.mappers.planar_clip import PlanarClip, planes_of, read_planes
@@ -24,6 +23,7 @@ from reelgraph.mappers.samplers import (
     random_in_segments,
     segment_centres,
     segments,
+    span_within,
     window_spans,
 )
 from reelgraph.mappers.scaler import Scaler
@@ -122,7 +122,7 @@ def read_clip(
             frames = range(decoder.count(lambda count: _joined(pipeline.choose(count))))
         else:
             times = decoder.times()
-            frames = frames_between(times, *_span(times[-1], start, end))
+            frames = frames_between(times, *span_within(times[-1], start, end))
         views[:] = _pick(decoder, frames, times, pipeline, snap)
         return _joined(views)
 
@@ -161,7 +161,7 @@ def read_windows(
     def next_window(decoder: Decoder) -> Window | None:
         if decoder not in passes:
             times = decoder.times()
-            remaining = islice(window_spans(*_span(times[-1], start, end), window, stride), done, None)
+            remaining = islice(window_spans(*span_within(times[-1], start, end), window, stride), done, None)
             spans = np.fromiter(remaining, (np.float64, 2))
             ranges = (frames_between(times, *span.tolist()) for span in spans)
             chosen = (_pick(decoder, frames, times, pipeline, snap) for frames in ranges)
@@ -227,12 +227,6 @@ def _decode_windows(
         seconds, images = zip(*(held[index] for index in indices), strict=True)
         about = indices, list(seconds), tuple(decoder.warnings), count
         yield Window(start, end, PlanarClip(images, *about) if planes else Clip(np.stack(images), *about))
-
-
-def _span(length: float, start: float | None, end: float | None) -> tuple[float, float]:
-    if start and start >= length:
-        raise VideoError(f"the range starts at {start:g} s, but the video ends at {length:g} s")
-    return start or 0.0, float(length if end is None else min(end, length))
 
 
 def _check_range(start: float | None, end: float | None) -> None:

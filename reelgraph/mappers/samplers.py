@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from reelgraph.mappers.errors import VideoError
+
 MAX_FRAMES = 100_000
 """The most frames in one clip."""
 MAX_WINDOWS = 1_000_000
@@ -31,6 +33,13 @@ def random_in_segments(count: int, draws: NDArray[np.float64]) -> list[int]:
     return [
         part[int(draw * len(part))] for part, draw in zip(segments(count, len(draws)), draws, strict=True)
     ]
+
+
+def span_within(length: float, start: float | None, end: float | None) -> tuple[float, float]:
+    """Return the part of a list's range that lies within a video of `length` seconds."""
+    if start and start >= length:
+        raise VideoError(f"the range starts at {start:g} s, but the video ends at {length:g} s")
+    return start or 0.0, float(length if end is None else min(end, length))
 
 
 def window_spans(start: float, end: float, window: float, stride: float) -> Iterator[tuple[float, float]]:

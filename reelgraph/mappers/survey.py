@@ -1,8 +1,10 @@
 """What one video turns out to hold when it is decoded."""
 
+import math
 from typing import Any
 
 from reelgraph.mappers.container import VideoInput
+from reelgraph.mappers.decoder import Decoder
 from reelgraph.mappers.geometry import Resize
 from reelgraph.mappers.samplers import frames_between, segment_centres
 from reelgraph.mappers.video import Video
@@ -18,12 +20,22 @@ def survey(
     quick: bool,
 ) -> dict[str, Any]:
     """Return the fields of a row of `reelgraph check`. The width and height are upright."""
+
+    def within(decoder: Decoder) -> range:
+        if start is None and end is None:
+            return range(decoder.count())
+        return frames_between(decoder.times(), start or 0, end or math.inf)
+
+    def choose(decoder: Decoder) -> list[int]:
+        frames = within(decoder)
+        return [frames[i] for i in segment_centres(len(frames), num_frames)]
+
     with Video(source, stream=stream) as video:
         if quick:
-            video.read(lambda decoder: segment_centres(decoder.count(), num_frames), Resize(short_side=16))
+            video.read(choose, Resize(short_side=16))
         else:
             video.verify()
-        height, width = video.frames_at([0]).shape[1:3]
+        height, width = video.read(lambda decoder: within(decoder)[:1], Resize()).pixels.shape[1:3]
         times, damage, codec = video.times(), video.warnings, video.codec
     seconds = float(times[-1])
     found = len(frames_between(times, start or 0, end or seconds)) if (start or 0) < seconds else 0

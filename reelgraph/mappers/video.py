@@ -16,6 +16,7 @@ from reelgraph.mappers.container import Container, Source, VideoInput
 from reelgraph.mappers.decoder import Decoder
 from reelgraph.mappers.errors import Doubt, VideoError
 from reelgraph.mappers.geometry import Resize
+from reelgraph.mappers.prepared_decoder import PreparedDecoder, PreparedFile
 from reelgraph.mappers.scaler import Pixels, Scaler
 from reelgraph.mappers.sequential import SequentialDecoder
 from reelgraph.mappers.sparse import SparseDecoder
@@ -53,7 +54,10 @@ class Video:
             self._container = stack.enter_context(closing(Container(opened, stream, quick=True)))
             self._decoder: Decoder | None
             try:
-                self._decoder = stack.enter_context(closing(SparseDecoder(self._container)))
+                if isinstance(opened.file, PreparedFile):
+                    self._decoder = PreparedDecoder(self._container, opened.file)
+                else:
+                    self._decoder = stack.enter_context(closing(SparseDecoder(self._container)))
             except (Doubt, av.FFmpegError):
                 self._decoder = SequentialDecoder(self._container)
             self._resources = stack.pop_all()
@@ -89,8 +93,11 @@ class Video:
 
     def verify(self) -> None:
         """Decode every frame, so that `warnings` covers the whole file."""
-        self._decoder = SequentialDecoder(self._container)
-        self.times()
+        decoder = self.decoder
+        if not isinstance(decoder, PreparedDecoder):
+            decoder = self._decoder = SequentialDecoder(self._container)
+        for _ in decoder.all():
+            pass
 
     def times(self) -> NDArray[np.float64]:
         """Return when each frame starts and, as one more entry, when the last ends, in seconds."""
@@ -126,7 +133,7 @@ class Video:
         """Yield every frame's time in seconds and its pixels, holding one frame at a time."""
         scaler = self.scaler(Resize(short_side, crop_size, square_pixels))
         decoder = self.decoder
-        if not isinstance(decoder, SequentialDecoder):
+        if not isinstance(decoder, SequentialDecoder | PreparedDecoder):
             decoder = SequentialDecoder(self._container)
             decoder.warnings = self.decoder.warnings
         for decoded in decoder.all():

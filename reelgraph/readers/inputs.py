@@ -9,6 +9,7 @@ from reelgraph.readers.columns import Columns
 from reelgraph.readers.entry import Entry, is_video_name, mentions_video
 from reelgraph.readers.file_list import LIST_SUFFIXES, FileList
 from reelgraph.readers.folder import Folder
+from reelgraph.readers.prepared import PreparedFolder, is_prepared
 from reelgraph.runtime.errors import UsageError
 
 __all__ = ["Entry", "ListName", "check_inputs", "count_inputs", "read_inputs"]
@@ -57,7 +58,7 @@ def count_inputs(
 
 def _sources(
     inputs: Iterable[Name], root: Name | None, columns: Mapping[str, str] | None
-) -> Iterator[Folder | FileList | tuple[Entry]]:
+) -> Iterator[Folder | PreparedFolder | FileList | tuple[Entry]]:
     chosen = Columns(columns)
     for name in _names(inputs):
         if name in ("", "-"):
@@ -65,7 +66,7 @@ def _sources(
         on_disk = os.path.expanduser(name)  # noqa: PTH111 (pathlib would tidy the name as well)
         kind = _file_type(on_disk)
         if kind == stat.S_IFDIR:
-            yield Folder(on_disk)
+            yield PreparedFolder(on_disk) if is_prepared(on_disk) else Folder(on_disk)
         # Only the name makes a list. Going by contents would let a broken download name other files.
         elif _is_list_name(name) or kind in (stat.S_IFIFO, stat.S_IFCHR):
             yield FileList(on_disk, root=root, columns=chosen)
