@@ -14,7 +14,7 @@ from reelgraph.graph import Calculator, Context, Contract, PortSpec, register_ca
 from reelgraph.mappers.planar_clip import PlanarClip, shape_of
 from reelgraph.mappers.video import Clip
 from reelgraph.models.zoo import Model, on_gpu
-from reelgraph.readers.video_reader import Sample
+from reelgraph.readers.samples import Sample
 from reelgraph.runtime.errors import UsageError
 
 Row = dict[str, Any]

@@ -21,7 +21,7 @@ from reelgraph.readers.entry import Entry
 from reelgraph.readers.inputs import Name
 from reelgraph.readers.labels import read_labels
 from reelgraph.readers.passes import close_iterator
-from reelgraph.readers.video_reader import Sample
+from reelgraph.readers.samples import Sample
 from reelgraph.readers.zoo import READERS
 from reelgraph.runtime.cpu import cpu_budget
 from reelgraph.runtime.errors import UsageError

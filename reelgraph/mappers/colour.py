@@ -1,5 +1,6 @@
 """Colour jitter, with torchvision's definitions of brightness, contrast, saturation and hue."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def color_jitter(
     """
     if not train:
         return pixels
-    changes = [
+    changes: list[tuple[Callable[[Pixels, float], Pixels], float]] = [
         (adjust, rng.uniform(max(0, 1 - strength), 1 + strength))
         for adjust, strength in ((brighten, brightness), (add_contrast, contrast), (saturate, saturation))
         if strength

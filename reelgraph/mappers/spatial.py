@@ -104,7 +104,8 @@ def random_resized_crop(
         return geometry.with_short_side(short_side).centred(crop_size, crop_size)
     across, down = geometry.size
     for _ in range(_TRIES):
-        pixels, shape = across * down * rng.uniform(*area), math.exp(rng.uniform(*map(math.log, ratio)))
+        pixels = across * down * rng.uniform(*area)
+        shape = math.exp(rng.uniform(math.log(ratio[0]), math.log(ratio[1])))
         width, height = round(math.sqrt(pixels * shape)), round(math.sqrt(pixels / shape))
         if 0 < width <= across and 0 < height <= down:
             return _anywhere(geometry, width, height, rng).resized(crop_size, crop_size)

@@ -1,7 +1,7 @@
 """What the labels in a list mean, for training and for scoring. Tagging never needs to know."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, get_args
 
 from reelgraph.readers.entry import Entry
@@ -49,11 +49,16 @@ class ClassIds:
 
     def of_list(self, entries: Iterable[Entry]) -> list[tuple[int, ...]]:
         """Return every entry's class ids, refusing a list that may count from 1 without saying so."""
-        ids = []
+        return [ids for _, ids in self.of_each(entries)]
+
+    def of_each(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, tuple[int, ...]]]:
+        """Yield each entry with the ids that `of_list` gives it. An entry with an error has none."""
         lowest: tuple[int, str] | None = None
         for entry in entries:
-            ids.append(self(entry))
-            for label, class_id in zip(self._labels(entry), ids[-1], strict=True):
+            labels = [] if entry.error else self._labels(entry)
+            ids = tuple(self._class_id(label, entry.where) for label in labels)
+            yield entry, ids
+            for label, class_id in zip(labels, ids, strict=True):
                 if _NUMBER.fullmatch(label) and (lowest is None or class_id < lowest[0]):
                     lowest = class_id, entry.where
         if self._first_id is None and lowest and lowest[0] > 0:
@@ -61,7 +66,6 @@ class ClassIds:
                 f"{lowest[1]}: the lowest label in the list is {lowest[0]}, so its ids may start at 1, as "
                 "UCF101's do; say which with --set reader.first_id=1 or --set reader.first_id=0"
             )
-        return ids
 
     def _labels(self, entry: Entry) -> list[str]:
         written = entry.labels

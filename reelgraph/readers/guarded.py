@@ -11,9 +11,11 @@ from reelgraph.mappers.errors import VideoError
 from reelgraph.readers.decorators import map_readers
 from reelgraph.readers.entry import Entry
 from reelgraph.readers.passes import Pass, Reader
+from reelgraph.readers.pool import WorkerPool
 from reelgraph.readers.xmap import Part, WorkerError, xmap_readers
 from reelgraph.runtime.cpu import cpu_budget
 from reelgraph.runtime.timing import Profiler
+from reelgraph.runtime.worker import Setup, pack_job
 
 # Enough to keep the workers busy past a slow file. The map's bound in bytes holds as well.
 _WAITING_PER_WORKER = 8
@@ -58,9 +60,17 @@ def map_entries(
         processes=True,
         parts=True,
         timeout=timeout or _deadline,
-        setup=partial(import_modules, list(imports)) if imports else None,
+        setup=_setup(imports),
     )
     return map_readers(partial(_timed, profiler), parts) if profiler else parts
+
+
+def pool_for_entries(
+    mapper: Callable[[Any], Any], *, workers: int, timeout: float | None, imports: Sequence[str] = ()
+) -> WorkerPool:
+    """Return workers that map as `map_entries` does, and stay up from one pass to the next."""
+    job = pack_job(partial(_map_sound_entry, mapper), _setup(imports), timeout or _deadline)
+    return WorkerPool(job, workers, workers * _WAITING_PER_WORKER)
 
 
 def default_deadline(size: int) -> float:
@@ -70,6 +80,10 @@ def default_deadline(size: int) -> float:
     """
     megabytes = size / 1e6
     return 60 + 60 * math.sqrt(megabytes) + megabytes
+
+
+def _setup(imports: Sequence[str]) -> Setup:
+    return partial(import_modules, list(imports)) if imports else None
 
 
 def _timed(profiler: Profiler, part: Part[Any, Any]) -> Part[Any, Any]:

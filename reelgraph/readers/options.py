@@ -12,12 +12,12 @@ from reelgraph.mappers import colour, spatial, temporal, views  # noqa: F401 (th
 from reelgraph.mappers.pipeline import Pipeline
 from reelgraph.mappers.registry import MAPPERS, SAMPLERS, Count, Side, StepConfig, build_step
 from reelgraph.mappers.samplers import MAX_FRAMES
+from reelgraph.mappers.tensors import Layout, TensorFormat
 from reelgraph.readers.class_ids import LabelForm
 from reelgraph.readers.inputs import ListName
 from reelgraph.runtime.errors import UsageError
 
 Mode = Literal["train", "valid", "test", "infer"]
-Layout = Literal["thwc", "tchw", "cthw"]
 
 READERS: Registry[Callable[..., Any]] = Registry("reader")
 DEFAULT_FRAMES, _DEFAULT_SIZE = 8, 224
@@ -106,6 +106,10 @@ class ReaderConfig:
             raise ConfigError("reader.end", f"must come after reader.start, {self.start:g}")
         if self.snap and self.sampler not in ("segments", {"name": "segments"}):
             raise ConfigError("reader.snap", "works only with reader.sampler=segments, with no options")
+        if self.mixup and not (self.mean or self.std):
+            raise ConfigError("reader.mixup", "blends floats, so it needs reader.mean and reader.std")
+        if self.planes and (self.mixup or self.cutmix):
+            raise ConfigError("reader.planes", "leaves no pixels for reader.mixup or reader.cutmix to mix")
 
     def for_mode(self, mode: Mode, **options: Any) -> "ReaderConfig":
         """Return these values with the mode's section laid over them, and then `options`."""
@@ -130,6 +134,9 @@ class ReaderConfig:
             for position, step in enumerate(getattr(self, key))
         ]
         return Pipeline(build_step(SAMPLERS, self.sampler, "reader.sampler", self.sizes()), mappers)
+
+    def tensor_format(self) -> TensorFormat:
+        return TensorFormat(self.mean, self.std, self.layout)
 
     def shaping(self) -> dict[str, Any]:
         """Return the keys whose values can change what is made of a video."""

@@ -1,119 +1,113 @@
 """The zoo's "video" reader: file list, ordered parallel decode, batch."""
 
-import logging
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
-from itertools import count
 from typing import Any
 
-import numpy as np
-
+from reelgraph.config.checking import ConfigError
 from reelgraph.mappers.registry import Draw
-from reelgraph.mappers.video import Clip
+from reelgraph.mappers.tensors import TensorFormat
+from reelgraph.readers.batching import Batcher, Collator
 from reelgraph.readers.class_ids import ClassIds
 from reelgraph.readers.decoding import Task, decode_clip, decode_windows
 from reelgraph.readers.decorators import batch, map_readers
-from reelgraph.readers.entry import Entry
-from reelgraph.readers.guarded import Failure, map_entries
+from reelgraph.readers.epochs import EpochReader
+from reelgraph.readers.guarded import map_entries, pool_for_entries
 from reelgraph.readers.labels import read_labels
 from reelgraph.readers.passes import Reader
-from reelgraph.readers.xmap import Part
+from reelgraph.readers.samples import Sample
+from reelgraph.readers.schedule import Schedule, launched_as
+from reelgraph.readers.table import EntryTable
 from reelgraph.readers.zoo import DataReader, register_reader
-from reelgraph.runtime.errors import UsageError
+from reelgraph.runtime.cpu import cpu_budget
+
+__all__ = ["Sample", "VideoReader"]
 
 _LOADING = ("snap", "start", "end", "stream", "square_pixels", "planes")
-_log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Sample:
-    """One clip of an input, or the failure that stands in its place. It unpacks as `(pixels, label)`."""
-
-    entry: Entry
-    label: Any
-    """A class id, or a tuple of them; in "infer" mode, the path."""
-    clip: Clip | None = None
-    failure: Failure | None = None
-    span: tuple[float, float] | None = None
-    """The start and end of its window, in seconds."""
-    last: bool = True
-    """Whether no more of this input follows."""
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.clip and self.clip.pixels, self.label))
-
-    def __getitem__(self, position: int) -> Any:
-        return tuple(self)[position]
-
-    def __len__(self) -> int:
-        return 2
 
 
 @register_reader("video")
 class VideoReader(DataReader):
     """Batches of `Sample`s, decoded in worker processes.
 
-    In "train" mode each pass shuffles the list and takes a random frame from each segment, both from the
-    seed, the pass's number and the position in the list. In "infer" mode a failed file is a sample with no
-    clip. In the other modes it is logged and shortens its batch, and `max_failures` of them stop the pass.
+    In "infer" mode the list is streamed, and a failed file is a sample with no clip. The other modes give an
+    `EpochReader`, and only "train" shuffles and augments. For another kind of input, override `decoder`.
     """
 
     def create_reader(self) -> Callable[[], Iterable[list[Sample]]]:
+        return self._stream() if self.mode == "infer" else self._epochs()
+
+    def decoder(self) -> Callable[[Task], Any]:
+        """Return what a worker runs on a task, which gives `(clip, span)` or yields one for each window."""
         options = self.options
-        loading = {key: getattr(options, key) for key in _LOADING}
-        decode: Callable[[Task], Any] = partial(decode_clip, pipeline=options.pipeline(), **loading)
+        loading = {key: getattr(options, key) for key in _LOADING} | {"pipeline": options.pipeline()}
         if options.window:
-            loading |= {"window": options.window, "stride": options.stride}
-            decode = partial(decode_windows, pipeline=options.pipeline(), **loading)
-        imports = self.cfg.get("imports", [])
+            return partial(decode_windows, window=options.window, stride=options.stride, **loading)
+        return partial(decode_clip, **loading)
+
+    def _stream(self) -> Reader[list[Sample]]:
+        # A job that resumes skips entries, so an entry's position must not decide its result.
+        options, draw = self.options, Draw(self.options.seed)
         parts = map_entries(
-            decode,
-            self._tasks(),
+            self.decoder(),
+            lambda: (Task(entry, entry.path, draw) for entry in self.entries()),
             workers=options.workers,
             timeout=options.timeout,
-            imports=imports,
+            imports=self.cfg.get("imports", []),
             profiler=self.profiler,
         )
-        batches = batch(map_readers(self._sample, parts), options.batch_size)
-        return batches if self.mode == "infer" else partial(self._without_failures, batches)
+        samples = map_readers(Sample.of, parts)
+        if not options.planes:
+            samples = map_readers(partial(_with_tensor, options.tensor_format()), samples)
+        return batch(samples, options.batch_size)
 
-    def _tasks(self) -> Reader[Task]:
-        if self.mode == "infer":
-            return lambda: (Task(entry, entry.path) for entry in self.entries())
-        options, entries = self.options, list(self.entries())
+    def _epochs(self) -> EpochReader:
+        train = self.mode == "train"
+        options = self.options if train else replace(self.options, mixup=0, cutmix=0)
+        if options.window:
+            raise ConfigError(
+                "reader.window", "is for tagging; give each clip a start and an end in the list"
+            )
         names = None if options.class_names is None else read_labels(options.class_names)
-        ids = ClassIds(names, first_id=options.first_id, label_form=options.label_form).of_list(entries)
-        labels = ids if options.label_form == "multi" else [only for (only,) in ids]
-        if self.mode != "train":
-            return lambda: map(Task, entries, labels)
-        epochs = count()
+        num_classes = options.num_classes or len(names or ())
+        if names and len(names) != num_classes:
+            raise ConfigError(
+                "reader.num_classes", f"is {num_classes}, but there are {len(names)} class names"
+            )
+        if not num_classes and (options.label_form == "multi" or options.mixup or options.cutmix):
+            raise ConfigError(
+                "reader.num_classes", "is missing; several or mixed labels need it, or class_names"
+            )
+        class_ids = ClassIds(names, first_id=options.first_id, label_form=options.label_form)
+        table = EntryTable(self.entries(), class_ids, num_classes)
+        pool = pool_for_entries(
+            self.decoder(),
+            workers=options.workers or max(1, cpu_budget() // launched_as()[2]),
+            timeout=options.timeout,
+            imports=self.cfg.get("imports", []),
+        )
+        batcher = Batcher(pool, Collator.of(options, num_classes))
+        schedule = self._schedule(len(table), train)
+        return EpochReader(table, schedule, batcher, train=train, max_failures=options.max_failures)
 
-        def shuffled() -> Iterator[Task]:
-            epoch = next(epochs)
-            order = np.random.default_rng([options.seed, epoch]).permutation(len(entries)).tolist()
-            return (Task(entries[i], labels[i], Draw(options.seed, epoch, i, train=True)) for i in order)
+    def _schedule(self, count: int, train: bool) -> Schedule:
+        options = self.options
+        rank, world_size = options.rank, options.world_size
+        # Unasked, only training is shared out: a score from one rank's share would pass for the whole list's.
+        if world_size is None and rank is None:
+            rank, world_size = launched_as()[:2] if train else (0, 1)
+        elif world_size is None or (rank is None and world_size > 1):
+            raise ConfigError("reader.rank", "and reader.world_size go together; give both")
+        if (rank := rank or 0) >= world_size:
+            raise ConfigError("reader.rank", f"is {rank}, but must be below the world size, {world_size}")
+        shuffle, drop_last = train and options.shuffle, train and options.drop_last
+        if drop_last and count < options.batch_size * world_size:
+            raise ConfigError("reader.drop_last", f"leaves no batch, since the list has only {count} videos")
+        return Schedule(count, options.batch_size, rank, world_size, options.seed, shuffle, drop_last)
 
-        return shuffled
 
-    def _sample(self, part: Part[Task, Any]) -> Sample:
-        task = part.item
-        if part.value is None:
-            return Sample(task.entry, task.label, failure=Failure.of(part.error) if part.error else None)
-        clip, span = part.value
-        return Sample(task.entry, task.label, clip, span=span, last=part.last)
-
-    def _without_failures(self, batches: Reader[list[Sample]]) -> Iterator[list[Sample]]:
-        failures = 0
-        for samples in batches():
-            for sample in samples:
-                if sample.failure:
-                    failures += 1
-                    _log.warning("%s was left out: %s", sample.entry.path, sample.failure.reason)
-                    if failures >= self.options.max_failures:
-                        raise UsageError(
-                            f"{failures} videos have failed in this pass, the last being {sample.entry.path} "
-                            f"({sample.failure.reason}); mend the list, or raise reader.max_failures"
-                        )
-            if sound := [sample for sample in samples if sample.clip]:
-                yield sound
+def _with_tensor(format: TensorFormat, sample: Sample) -> Sample:
+    if sample.clip is None or (format == TensorFormat() and sample.clip.views == 1):
+        return sample
+    return replace(sample, tensor=format.stack([sample.clip])[0])

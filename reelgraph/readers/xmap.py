@@ -130,7 +130,7 @@ def xmap_readers(
 
     def read() -> Pass[Any]:
         window = Window(buffer_size + process_num, buffer_bytes, ordered=order)
-        return Crew(window, make_workers(), _as_parts if parts else None).start(reader)
+        return Crew(window, make_workers(), as_parts if parts else None).start(reader)
 
     return read
 
@@ -147,7 +147,7 @@ def _check_timeout(timeout: object, processes: bool) -> None:
         )
 
 
-def _as_parts(item: Any, index: int, worker: int, steps: Steps) -> Steps:
+def as_parts(item: Any, index: int, worker: int, steps: Steps) -> Steps:
     with closing(steps):
         for value, error, last, started, ended in _with_last_value_marked(steps):
             part = Part(item, index, value if error is None else None, error, last, worker, started, ended)

@@ -97,7 +97,7 @@ class ProcessWorker:
         self._prepare_seconds = math.inf if job.timeout == cloudpickle.dumps(None) else _PREPARE_SECONDS
         self._child: Child | None = None
         self._stopped = False
-        self._starting = threading.Lock()
+        self._starting = threading.RLock()  # A collection may call `stop` in the thread that holds it.
 
     def run(self, item: Any) -> Steps:
         started = perf_counter()

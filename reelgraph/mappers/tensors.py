@@ -1,0 +1,56 @@
+"""The last step before a model: uint8 clips become one array, normalised and in the model's order of axes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reelgraph.mappers.video import Clip
+
+Layout = Literal["thwc", "tchw", "cthw"]
+"""The order of time, height, width and channel."""
+
+
+@dataclass(frozen=True)
+class TensorFormat:
+    """With a `mean` or `std`, values are float32 `(pixel / 255 - mean) / std`. Without, they stay uint8."""
+
+    mean: Sequence[float] | None = None
+    std: Sequence[float] | None = None
+    layout: Layout = "thwc"
+
+    @property
+    def dtype(self) -> type:
+        return np.float32 if self.mean or self.std else np.uint8
+
+    def shape_of(self, clip: Clip) -> tuple[int, ...]:
+        return self._arranged(clip).shape
+
+    def stack(self, clips: Sequence[Clip]) -> NDArray[Any]:
+        """Return clips of one shape as `[clips, *layout]`, or as `[clips, views, *layout]`."""
+        tensor: NDArray[Any] = np.empty((len(clips), *self.shape_of(clips[0])), self.dtype)
+        width = clips[0].pixels.shape[2]
+        mean, std = (
+            self._along_rows(self.mean or (0, 0, 0), width),
+            self._along_rows(self.std or (1, 1, 1), width),
+        )
+        for clip, place in zip(clips, tensor, strict=True):
+            if self.dtype is np.uint8:
+                place[:] = self._arranged(clip)
+            else:
+                np.multiply(self._arranged(clip), 1 / (255 * std), out=place)
+                place -= mean / std
+        return tensor
+
+    def _arranged(self, clip: Clip) -> NDArray[np.uint8]:
+        views = clip.pixels.reshape(clip.views, -1, *clip.pixels.shape[1:])
+        views = views.transpose(0, *map("vthwc".index, self.layout))
+        return views[0] if clip.views == 1 else views
+
+    def _along_rows(self, values: Sequence[float], width: int) -> NDArray[np.float32]:
+        channels = np.array(values, np.float32)
+        if self.layout == "thwc":  # NumPy is several times slower when its inner loop is of three values.
+            return np.tile(channels, (width, 1))
+        return channels.reshape(-1, *[1] * (3 - self.layout.index("c")))
