@@ -39,6 +39,8 @@ from .readers.decorators import firstn as firstn
 from .readers.decorators import map_readers as map_readers
 from .readers.decorators import multiprocess_reader as multiprocess_reader
 from .readers.decorators import shuffle as shuffle
+from .readers.loaders import paddle_loader as paddle_loader
+from .readers.loaders import torch_loader as torch_loader
 from .readers.prepared import PreparedFolder as PreparedFolder
 from .readers.samples import Batch as Batch
 from .readers.samples import Sample as Sample
