@@ -42,7 +42,8 @@ def main():
             show(Path(file).name, [file])
         ratios.append(show(f"`{title}` ({len(read_by_all)} of {len(members)} videos)", read_by_all))
     means = {name: geometric_mean(ratio[name] for ratio in ratios) for name in TARGETS}
-    return all([verdict(f"{name} against the faster peer", means[name], TARGETS[name]) for name in TARGETS])
+    met = [verdict(f"{name} against the faster peer", means[name], TARGETS[name]) for name in TARGETS]
+    return all(met)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reelgraph.mappers.container import VideoInput
 from reelgraph.mappers.decoder import Decoder
 from reelgraph.mappers.geometry import Resize
 from reelgraph.mappers.pipeline import Pipeline
@@ -27,6 +26,7 @@ from reelgraph.mappers.samplers import (
     window_spans,
 )
 from reelgraph.mappers.scaler import Scaler
+from reelgraph.mappers.source import VideoInput
 from reelgraph.mappers.video import Clip, Video
 
 

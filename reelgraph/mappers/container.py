@@ -1,12 +1,10 @@
-"""Opens a path, bytes or a file object with FFmpeg, and picks its video stream."""
+"""Opens a video with FFmpeg, and picks its video stream."""
 
-import io
-import os
-import stat
-from collections.abc import Iterator
+import errno
+from collections.abc import Callable, Iterator
 from fractions import Fraction
-from pathlib import Path
-from typing import Any, BinaryIO, cast
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import av
 from av.container import InputContainer
@@ -14,47 +12,29 @@ from av.stream import Discard, Disposition
 from av.video.stream import VideoStream
 
 from reelgraph.mappers.errors import VideoAccessError, VideoError
-from reelgraph.mappers.stored import Stored
+from reelgraph.mappers.source import Source
 
-VideoInput = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | Stored
-Packet = av.Packet
+if TYPE_CHECKING:
+    Packet = av.Packet[Any]
+else:
+    Packet = av.Packet
+T = TypeVar("T")
 
 MAX_PIXELS = 8192 * 8192
+MAX_GAP_SECONDS = 10.0
+"""A longer jump in a broadcast stream's clock is a splice, not a pause, as the ffmpeg command has it."""
+
 _COVER_ART = Disposition.attached_pic | Disposition.timed_thumbnails
 # With no protocol allowed, a playlist that poses as a video cannot make FFmpeg open anything else.
 _OPTIONS = {"protocol_whitelist": "none"}
+_DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
 # To learn about a stream, FFmpeg decodes its first frames, and throws them away. Allowing it no decoder
-# saves that where the header says enough.
-_HEADER_ONLY = _OPTIONS | {"codec_whitelist": "none", "probesize": "32", "analyzeduration": "1"}
-_FULL_HEADERS = {"mov", "matroska"}, {"h264", "hevc", "vp8", "vp9", "av1"}
+# saves that where the headers say enough.
+_HEADERS_ONLY = _OPTIONS | {"codec_whitelist": "none", "fpsprobesize": "0"}
+_FORMATS_WITH_HEADERS = {"mov", "matroska", "avi", "mpegts", "flv"}
+_CODECS_WITH_HEADERS = {"h264", "hevc", "vp8", "vp9", "av1", "mjpeg", "mpeg4"}
 # FFmpeg renders any text file as a terminal session.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
-
-
-class Source:
-    """The bytes of one video, which several `Container`s can read at once."""
-
-    def __init__(self, source: VideoInput) -> None:
-        self.name = ""
-        self._owned = True
-        if isinstance(source, str | os.PathLike):
-            self.name, self.file = Path(source).name, _open_file(Path(source))
-        elif isinstance(source, Stored):
-            self.name, self.file = source.name, source.open()
-        elif isinstance(source, bytes | bytearray | memoryview):
-            self.file = io.BytesIO(source)
-        elif not hasattr(source, "read") or isinstance(source, io.TextIOBase):
-            raise TypeError(f"a video is a path, bytes or a binary file object, not {type(source).__name__}")
-        elif hasattr(source, "seekable") and source.seekable():
-            self.file, self._owned = source, False
-        else:
-            self.file = io.BytesIO(source.read())
-        self.file.seek(0, io.SEEK_END)
-        self.size = self.file.tell()
-
-    def close(self) -> None:
-        if self._owned:
-            self.file.close()
 
 
 class Container:
@@ -64,9 +44,13 @@ class Container:
         if not source.size:
             raise VideoError("the file is empty")
         self.source, self._number = source, stream
-        self._av = (quick and _open_by_header(source)) or _open(source, _OPTIONS)
+        self._position = 0
+        self._av = self._open(_HEADERS_ONLY if quick else _OPTIONS)
         try:
             self.format = self._av.format.name.split(",")[0]
+            if quick and not self._headers_suffice():
+                self._av.close()
+                self._av = self._open(_OPTIONS)
             self.stream = _choose_stream(self._av, stream)
         except BaseException:
             self._av.close()
@@ -76,11 +60,12 @@ class Container:
                 other.discard = Discard.all
         self.decoder = self.stream.codec_context
         self.decoder.thread_count = 1
-        self.decoder.options = {"max_pixels": str(MAX_PIXELS)}
+        self.decoder.options = dict(_DECODER_OPTIONS)
         self.codec = self.decoder.codec.canonical_name
         self.header_size = (self.decoder.width, self.decoder.height)
         self.tick = float(self.stream.time_base or 0)
         self.frame_seconds = float(1 / (self.stream.guessed_rate or self.stream.average_rate or Fraction(25)))
+        self.longest_gap = MAX_GAP_SECONDS if self.format in ("mpegts", "mpeg") else float("inf")
 
     def reopen(self) -> "Container":
         """Return another container for the same stream, at its start and with an unused decoder."""
@@ -88,94 +73,69 @@ class Container:
 
     def packets(self) -> Iterator[Packet]:
         """Yield the stream's packets from the current position."""
-        # An empty packet tells a decoder that the stream has ended, but Theora writes one for a repeat.
-        return (packet for packet in self._av.demux(self.stream) if packet.size)
+        step = self._av.demux(self.stream).__next__
+        while True:
+            try:
+                packet = self._reading(step)
+            except StopIteration:
+                return
+            # An empty packet tells a decoder that the stream has ended, but Theora writes one for a repeat.
+            if packet.size:
+                yield packet
 
     def seek(self, timestamp: int) -> None:
         """Move to about the keyframe at or before `timestamp`, and reset the decoder."""
-        self._av.seek(timestamp, stream=self.stream)
-
-    def promised_seconds(self) -> float | None:
-        """Return the video's length as the header gives it, where it gives one for this stream alone."""
-        if clock := self.stream.metadata.get("DURATION"):
-            try:
-                hours, minutes, seconds = map(float, clock.split(":"))
-            except ValueError:
-                return None
-            return hours * 3600 + minutes * 60 + seconds - (self.stream.start_time or 0) * self.tick
-        if self.format == "avi":
-            return self.stream.frames * self.tick
-        return self.stream.duration * self.tick if self.format == "mov" and self.stream.duration else None
+        self._reading(lambda: self._av.seek(timestamp, stream=self.stream))
 
     def close(self) -> None:
         self._av.close()
 
+    def _reading(self, action: Callable[[], T]) -> T:
+        """Run `action` with the shared file where this container left it."""
+        file = self.source.file
+        try:
+            file.seek(self._position)
+            return action()
+        except OSError as error:
+            if isinstance(error, av.FFmpegError):
+                raise
+            if error.errno == errno.EINVAL:  # The file told FFmpeg to seek to an impossible place.
+                raise av.InvalidDataError(errno.EINVAL, "an offset is out of range") from None
+            raise VideoAccessError(f"cannot read the file: {error.strerror or error}") from error
+        finally:
+            self._position = file.tell()
 
-class _Cursor:
-    """A position of its own in a shared file."""
-
-    def __init__(self, source: Source) -> None:
-        self.name = source.name.replace(
-            "%", "_"
-        )  # FFmpeg takes a hint from the ending, and %d for a pattern.
-        self._source = source
+    def _open(self, options: dict[str, str]) -> InputContainer:
+        # FFmpeg gets the file's own methods. A Ctrl-C that landed in a Python callback would be swallowed.
+        file, name = self.source.file, f"video{self.source.suffix}"
+        handle: Any = SimpleNamespace(name=name, read=file.read, seek=file.seek, tell=file.tell)
         self._position = 0
+        try:
+            opened = self._reading(
+                lambda: av.open(handle, "r", None, _DECODER_OPTIONS, options, metadata_errors="replace")
+            )
+        except av.FFmpegError as error:
+            if self.source.read_at(4, 4) == b"ftyp":
+                raise VideoError(
+                    "the MP4 has no readable index (moov atom); it was probably cut short"
+                ) from None
+            raise VideoError(f"not a video that FFmpeg can read: {error.strerror}") from None
+        return cast(InputContainer, opened)
 
-    def read(self, size: int) -> bytes:
-        self._source.file.seek(self._position)
-        data = self._source.file.read(size)
-        self._position += len(data)
-        return data
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._source.size)[whence]
-        if position < 0:
-            return -1
-        self._position = position
-        return position
-
-    def tell(self) -> int:
-        return self._position
-
-
-def _open_file(path: Path) -> BinaryIO:
-    try:
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise VideoError("a folder or a device, not a video file")
-        return path.open("rb", buffering=0)
-    except FileNotFoundError:
-        raise VideoAccessError("no such file") from None
-    except OSError as error:
-        raise VideoAccessError(f"cannot open the file: {error.strerror}") from None
-
-
-def _open(source: Source, options: dict[str, str]) -> InputContainer:
-    try:
-        return av.open(cast(Any, _Cursor(source)), "r", container_options=options, metadata_errors="replace")
-    except av.FFmpegError as error:
-        source.file.seek(0)
-        if source.file.read(8)[4:] == b"ftyp":
-            raise VideoError("the MP4 has no readable index (moov atom); it was probably cut short") from None
-        raise VideoError(f"not a video that FFmpeg can read: {error.strerror}") from None
-
-
-def _open_by_header(source: Source) -> InputContainer | None:
-    try:
-        container = _open(source, _HEADER_ONLY)
-    except VideoError:
-        return None
-    formats, codecs = _FULL_HEADERS
-    videos = [stream for stream in container.streams.video if not stream.disposition & _COVER_ART]
-    if container.format.name.split(",")[0] in formats and len(videos) == 1:
+    def _headers_suffice(self) -> bool:
+        videos = _videos(self._av)
+        if self.format not in _FORMATS_WITH_HEADERS or len(videos) != 1:
+            return False
         decoder = videos[0].codec_context
-        if decoder and decoder.codec.canonical_name in codecs and decoder.width:
-            return container
-    container.close()
-    return None
+        return bool(decoder and decoder.codec.canonical_name in _CODECS_WITH_HEADERS and decoder.width)
+
+
+def _videos(container: InputContainer) -> list[VideoStream]:
+    return [stream for stream in container.streams.video if not stream.disposition & _COVER_ART]
 
 
 def _choose_stream(container: InputContainer, number: int | None) -> VideoStream:
-    videos = [stream for stream in container.streams.video if not stream.disposition & _COVER_ART]
+    videos = _videos(container)
     if not videos or container.format.name in _TEXT_FORMATS:
         raise VideoError("no video stream")
     if number is not None and not 0 <= number < len(videos):

@@ -5,8 +5,6 @@ from typing import NamedTuple, Protocol
 
 import av
 
-from reelgraph.mappers.container import Container
-
 Choose = Callable[[int], Sequence[int]]
 """Gives the wanted frames, from the number of frames."""
 
@@ -35,11 +33,3 @@ class Decoder(Protocol):
 
     def frames(self, wanted: Sequence[int]) -> Iterator[Decoded]:
         """Yield those of the wanted frames that exist. `wanted` rises, with no repeats."""
-
-
-def shortfall(container: Container, seconds: float) -> list[str]:
-    """Return a warning if the frames end well before the header says that they do."""
-    promised = container.promised_seconds()
-    if promised and promised - seconds > max(0.5, 5 * container.frame_seconds):
-        return [f"the video ends at {seconds:.1f} s, but its header promises {promised:.1f} s"]
-    return []

@@ -28,6 +28,13 @@ class Gop:
     ordered: bool = True
     """False if `frames` is in doubt, so that the whole GOP must be decoded to check it."""
 
+    @property
+    def reorder_depth(self) -> int:
+        """The most frames that are decoded before a frame and shown after it."""
+        shown = list(dict.fromkeys(frame for frame in self.frames if frame != HIDDEN))
+        first = min(shown, default=0)
+        return max((place - (frame - first) for place, frame in enumerate(shown)), default=0)
+
 
 @dataclass(frozen=True)
 class FrameIndex:

@@ -12,11 +12,11 @@ from typing import Any
 import av
 import numpy as np
 
-from reelgraph.mappers.container import VideoInput
 from reelgraph.mappers.decoder import Decoded, Decoder
 from reelgraph.mappers.encoder import FINE_TICK, Encoder
 from reelgraph.mappers.geometry import Resize
 from reelgraph.mappers.samplers import frames_between, span_within, window_spans
+from reelgraph.mappers.source import VideoInput
 from reelgraph.mappers.video import Video
 
 # CABAC and the loop filter are half the cost of decoding, and without B-frames packet n shows frame n.

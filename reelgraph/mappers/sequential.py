@@ -1,18 +1,22 @@
 """The sure decoder: it decodes from the start, and so defines which frame is which."""
 
+import sys
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 
 import av
 
-from reelgraph.mappers.container import Container
-from reelgraph.mappers.decoder import Choose, Decoded, shortfall
+from reelgraph.mappers.container import Container, Packet
+from reelgraph.mappers.decoder import Choose, Decoded
 from reelgraph.mappers.errors import VideoError
-from reelgraph.mappers.packets import MAX_GAP_SECONDS
+from reelgraph.mappers.shortfall import shortfall
 
 _KEPT_BYTES = 100 << 20
 _MAX_READ_ERRORS = 100
+_BROADCAST = {"mpegts", "mpeg"}
+_JOIN_PACKETS = 2
+_INCOMPLETE = "the video is damaged: some packets are incomplete"
 
 
 class SequentialDecoder:
@@ -24,6 +28,7 @@ class SequentialDecoder:
         self.warnings: list[str] = []
         self._times: Sequence[float] | None = None
         self._kept: dict[int, Decoded] = {}
+        self._pass, self._reached = self.all(), 0
 
     def count(self, choose: Choose | None = None) -> int:
         if self._times is None and choose:
@@ -44,19 +49,17 @@ class SequentialDecoder:
 
     def frames(self, wanted: Sequence[int]) -> Iterator[Decoded]:
         kept, self._kept = self._kept, {}
-        if missing := {number for number in wanted if number not in kept}:
-            last, wanted_set = max(missing), set(wanted)
-            for decoded in self.all():
-                if decoded.number in wanted_set:
-                    yield decoded
-                if decoded.number == last:
-                    wanted = [number for number in wanted if number > last]
-                    break
-            else:
+        for number in wanted:
+            decoded = kept.pop(number, None) or self._advance_to(number)
+            if decoded is None:
                 return
-        yield from (kept[number] for number in wanted)
+            yield decoded
 
-    def all(self) -> Iterator[Decoded]:
+    def close(self) -> None:
+        self._kept = {}
+        self._pass.close()
+
+    def all(self) -> Generator[Decoded]:
         """Yield every frame. Passes are independent of each other."""
         times = array("d")
         with closing(self._container.reopen()) as container:
@@ -72,28 +75,50 @@ class SequentialDecoder:
             self._warn(*shortfall(container, times[-1]))
         self._times = times
 
+    def _advance_to(self, number: int) -> Decoded | None:
+        """Go on from the last request, so that reading a video piece by piece decodes it once."""
+        if number < self._reached:
+            self._pass.close()
+            self._pass = self.all()
+        self._reached = sys.maxsize  # A pass that ends or fails cannot go on.
+        decoded = next((decoded for decoded in self._pass if decoded.number == number), None)
+        if decoded:
+            self._reached = number + 1
+        return decoded
+
     def _decode(self, container: Container) -> Iterator[av.VideoFrame]:
+        # A recording of a broadcast starts anywhere, and is none the worse for what precedes a keyframe.
+        has_begun = container.format not in _BROADCAST
         for packet in self._packets(container):
+            has_begun = has_begun or packet is None or packet.is_keyframe
             try:
                 frames = container.decoder.decode(packet)
             except av.FFmpegError:
-                self._warn("the video is damaged: some of it could not be decoded, and was passed over")
+                if has_begun:
+                    self._warn("the video is damaged: some of it could not be decoded, and was passed over")
                 continue
             for frame in frames:
                 if frame.is_corrupt:
                     self._warn("the video is damaged: some frames are patched from their neighbours")
                 yield frame
 
-    def _packets(self, container: Container) -> Iterator[av.Packet | None]:
+    def _packets(self, container: Container) -> Iterator[Packet | None]:
+        # Where two broadcast streams are joined, FFmpeg takes the jump in their counters for a lost packet.
+        grace, suspects = _JOIN_PACKETS if container.format in _BROADCAST else 0, 0
         for _ in range(_MAX_READ_ERRORS):
             try:
                 for packet in container.packets():
-                    if packet.is_corrupt:
-                        self._warn("the video is damaged: some packets are incomplete")
+                    if packet.is_keyframe:
+                        suspects = 0
+                    suspects += bool(suspects or packet.is_corrupt)
+                    if suspects > grace:
+                        self._warn(_INCOMPLETE)
                     yield packet
                 break
             except av.FFmpegError:
                 self._warn("the video is damaged: some of it could not be read, and was passed over")
+        if suspects:
+            self._warn(_INCOMPLETE)
         yield None
 
     def _likely_frames(self, choose: Choose) -> set[int]:
@@ -122,7 +147,7 @@ class _Clock:
 
     def __init__(self, container: Container) -> None:
         self._tick = container.tick
-        self._longest_gap = MAX_GAP_SECONDS if container.format in ("mpegts", "mpeg") else float("inf")
+        self._longest_gap = container.longest_gap
         self._by_dts = container.format == "avi"  # AVI stores no presentation times.
         self._previous: tuple[float, int | None] | None = None
         self._offset: float | None = None

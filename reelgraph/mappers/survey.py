@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from reelgraph.mappers.container import VideoInput
 from reelgraph.mappers.decoder import Decoder
 from reelgraph.mappers.geometry import Resize
 from reelgraph.mappers.samplers import frames_between, segment_centres
+from reelgraph.mappers.source import VideoInput
 from reelgraph.mappers.video import Video
 
 

@@ -12,13 +12,14 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from reelgraph.mappers.container import Container, Source, VideoInput
+from reelgraph.mappers.container import Container
 from reelgraph.mappers.decoder import Decoder
 from reelgraph.mappers.errors import Doubt, VideoError
 from reelgraph.mappers.geometry import Resize
 from reelgraph.mappers.prepared_decoder import PreparedDecoder, PreparedFile
 from reelgraph.mappers.scaler import Pixels, Scaler
 from reelgraph.mappers.sequential import SequentialDecoder
+from reelgraph.mappers.source import Source, VideoInput
 from reelgraph.mappers.sparse import SparseDecoder
 
 T = TypeVar("T")
@@ -59,7 +60,7 @@ class Video:
                 else:
                     self._decoder = stack.enter_context(closing(SparseDecoder(self._container)))
             except (Doubt, av.FFmpegError):
-                self._decoder = SequentialDecoder(self._container)
+                self._decoder = stack.enter_context(closing(SequentialDecoder(self._container)))
             self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -93,10 +94,7 @@ class Video:
 
     def verify(self) -> None:
         """Decode every frame, so that `warnings` covers the whole file."""
-        decoder = self.decoder
-        if not isinstance(decoder, PreparedDecoder):
-            decoder = self._decoder = SequentialDecoder(self._container)
-        for _ in decoder.all():
+        for _ in self._sure_decoder().all():
             pass
 
     def times(self) -> NDArray[np.float64]:
@@ -114,7 +112,7 @@ class Video:
         """Return uint8 `[len(indices), height, width, 3]`, RGB, upright.
 
         Indices come in any order and may repeat; negative ones count from the end. Frames are scaled to
-        `short_side`, then cut to their central `crop_size` square. `square_pixels` unsqueezes anamorphic video.
+        `short_side`, then cut to their central `crop_size` square. `square_pixels` undoes any squeeze.
         """
         resize = Resize(short_side, crop_size, square_pixels)
         wanted = [operator.index(index) for index in indices]
@@ -144,12 +142,12 @@ class Video:
         return self.attempt(lambda decoder: self._collect(decoder, list(choose(decoder)), resize))
 
     def attempt(self, action: Callable[[Decoder], T]) -> T:
-        """Run `action` on the fast decoder, or on the sure one from the moment that the fast one has doubts."""
+        """Run `action` on the fast decoder, or on the sure one once the fast one has had doubts."""
         if isinstance(self.decoder, SparseDecoder):
             try:
                 return action(self.decoder)
             except (Doubt, av.FFmpegError):
-                self._decoder = SequentialDecoder(self._container)
+                self._sure_decoder()
         try:
             return action(self.decoder)
         except av.FFmpegError as error:
@@ -162,6 +160,15 @@ class Video:
         # The shape of a pixel may be written only in the stream itself, which a quick opening does not read.
         with closing(self._container.reopen()) as probed:
             return Scaler(resize, probed.stream.sample_aspect_ratio or Fraction(1))
+
+    def _sure_decoder(self) -> SequentialDecoder | PreparedDecoder:
+        """Give up the fast decoder for good."""
+        decoder = self.decoder
+        if not isinstance(decoder, SequentialDecoder | PreparedDecoder):
+            decoder = self._decoder = self._resources.enter_context(
+                closing(SequentialDecoder(self._container))
+            )
+        return decoder
 
     def _collect(self, decoder: Decoder, indices: list[int], resize: Resize) -> Clip:
         places = defaultdict(list)
