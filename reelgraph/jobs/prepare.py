@@ -19,7 +19,7 @@ from reelgraph.config.loading import ConfigSource, Overrides
 from reelgraph.jobs.job import Job
 from reelgraph.jobs.prepared_output import RESULTS, PreparedOutput
 from reelgraph.jobs.recipe import DEFAULT_RECIPE, load_with_flags
-from reelgraph.jobs.results import Result, Row
+from reelgraph.jobs.results import Result, Row, refuse_address
 from reelgraph.mappers.geometry import MAX_SIDE
 from reelgraph.mappers.rewrite import CannotWrite, Form, Rewritten
 from reelgraph.readers.entry import Entry, is_video_name
@@ -104,6 +104,7 @@ class PrepareJob(Job):
         """Yield every input's row. The folder `output` is finished once this iterator is exhausted."""
         if not output:
             raise UsageError("give the folder to write as --output")
+        refuse_address(output)
         self._inputs = list(self._inputs)
         folder = Path(output).expanduser().resolve()
         own = folder, folder / RESULTS, folder / INDEX

@@ -12,11 +12,12 @@ from filelock import FileLock, Timeout
 from reelgraph.jobs.completion import Completion, OutputFiles
 from reelgraph.jobs.rows import Result, Row, encode_row, format_row
 from reelgraph.jobs.settings_file import obstacle_to_resuming, write_settings
+from reelgraph.readers.addresses import is_address, without_credentials
 from reelgraph.readers.entry import Entry
 from reelgraph.runtime.errors import UsageError
 from reelgraph.runtime.files import remove_leftovers, same_file
 
-__all__ = ["Result", "ResultFile", "Row", "format_row"]
+__all__ = ["Result", "ResultFile", "Row", "format_row", "refuse_address"]
 
 Run = Callable[[Iterable[Entry]], Iterator[Row]]
 
@@ -32,6 +33,7 @@ class ResultFile:
     def __init__(
         self, path: str | os.PathLike[str], settings: Mapping[str, object], *, overwrite: bool = False
     ) -> None:
+        refuse_address(path)
         self._name = os.fspath(path)
         self._settings = settings
         self._overwrite = overwrite
@@ -131,6 +133,14 @@ class ResultFile:
             stream.write(encode_row(row))
             stream.flush()
             yield Result(row, kept=False)
+
+
+def refuse_address(output: str | os.PathLike[str]) -> None:
+    """Taken as a path, an address would quietly make a local folder called `s3:`."""
+    if is_address(name := os.fspath(output)):
+        raise UsageError(
+            f"{without_credentials(name)}: an output must be on a disk; write it there and copy it"
+        )
 
 
 def _is_stream(path: Path) -> bool:

@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from reelgraph.readers.addresses import Address
 from reelgraph.readers.entry import Entry, is_video_name
+from reelgraph.readers.prepared import MANIFEST
 from reelgraph.runtime.errors import UsageError
 
 # Systems keep thumbnails, forks and deleted files in these, under the names of videos.
@@ -56,8 +58,39 @@ class Folder:
                 yield Entry(path, file, where=self.name)
 
 
+class BucketFolder:
+    """As `Folder`, for the objects below an s3:// address. They are listed once, when it is made."""
+
+    def __init__(self, address: Address) -> None:
+        from reelgraph.readers.remote import names_under
+
+        self._address = address
+        try:
+            names = names_under(address)
+        except OSError as error:
+            raise UsageError(f"{address}: cannot be read: {error}") from None
+        if MANIFEST in names:
+            raise UsageError(f"{address}: is a prepared folder, which must be on a disk; copy or mount it")
+        videos = (name for name in names if is_video_name(name) and not any(map(_is_hidden, name.split("/"))))
+        self._names = sorted(videos, key=lambda name: name.split("/"))
+        if not self._names:
+            raise UsageError(f"{address}: no videos in this folder or below it")
+
+    def __iter__(self) -> Iterator[Entry]:
+        folder = str(self._address).rstrip("/")
+        return (Entry(f"{folder}/{name}", Address(f"{folder}/{name}"), where=folder) for name in self._names)
+
+    def count(self) -> int:
+        """Return the number of entries."""
+        return len(self._names)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
+
+
 def _is_wanted(child: os.DirEntry[str]) -> bool:
-    if child.name.startswith(".") or child.name.lower() in _SYSTEM_FOLDERS:
+    if _is_hidden(child.name):
         return False
     # A broken link stays, so that it gets an error row. A pipe would block whoever opened it.
     return _is_folder(child) or (is_video_name(child.name) and (child.is_symlink() or child.is_file()))

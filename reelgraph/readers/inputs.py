@@ -5,16 +5,18 @@ import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from reelgraph.readers.addresses import Address, is_address, resolve_address
 from reelgraph.readers.columns import Columns
 from reelgraph.readers.entry import Entry, is_video_name, mentions_video
 from reelgraph.readers.file_list import LIST_SUFFIXES, FileList
-from reelgraph.readers.folder import Folder
+from reelgraph.readers.folder import BucketFolder, Folder
 from reelgraph.readers.prepared import PreparedFolder, is_prepared
 from reelgraph.runtime.errors import UsageError
 
 __all__ = ["Entry", "ListName", "check_inputs", "count_inputs", "read_inputs"]
 
 Name = str | os.PathLike[str]
+_Source = Folder | BucketFolder | PreparedFolder | FileList | tuple[Entry]
 
 
 class ListName(str):
@@ -41,9 +43,14 @@ def check_inputs(
     inputs: Iterable[Name], *, root: Name | None = None, columns: Mapping[str, str] | None = None
 ) -> None:
     """Raise `UsageError` for what can be seen to be wrong from the top of each folder and list."""
-    for source in _sources((name for name in _names(inputs) if not is_video_name(name)), root, columns):
+    doubtful = (name for name in _names(inputs) if is_address(name) or not is_video_name(name))
+    for source in _sources(doubtful, root, columns):
         # Without a video's suffix it is more likely a mistyped folder than a video that has gone.
-        if isinstance(source, tuple) and not os.path.lexists(str(source[0].file)):
+        if (
+            isinstance(source, tuple)
+            and isinstance(file := source[0].file, str)
+            and not os.path.lexists(file)
+        ):
             raise UsageError(f"{source[0].path}: no such file or folder")
 
 
@@ -58,11 +65,14 @@ def count_inputs(
 
 def _sources(
     inputs: Iterable[Name], root: Name | None, columns: Mapping[str, str] | None
-) -> Iterator[Folder | PreparedFolder | FileList | tuple[Entry]]:
+) -> Iterator[_Source]:
     chosen = Columns(columns)
     for name in _names(inputs):
         if name in ("", "-"):
             raise UsageError(f"input {name!r} is not a video, a folder or a list; give its path")
+        if is_address(name):
+            yield _remote_source(name, root, chosen)
+            continue
         on_disk = os.path.expanduser(name)  # noqa: PTH111 (pathlib would tidy the name as well)
         kind = _file_type(on_disk)
         if kind == stat.S_IFDIR:
@@ -74,6 +84,17 @@ def _sources(
             file = Path(on_disk).absolute()
             error = _misnamed_list(file) if kind == stat.S_IFREG and not is_video_name(name) else None
             yield (Entry(name, str(file), where=name, error=error),)
+
+
+def _remote_source(name: str, root: Name | None, columns: Columns) -> _Source:
+    shown, address, fault = resolve_address(name)
+    if not isinstance(address, Address):
+        raise UsageError(f"{shown}: {fault}")
+    if address.scheme == "s3" and not address.name:
+        return BucketFolder(address)
+    if _is_list_name(ListName(address.name) if isinstance(name, ListName) else address.name):
+        return FileList(address, root=root, columns=columns)
+    return (Entry(shown, address, where=shown),)
 
 
 def _names(inputs: Iterable[Name]) -> Iterator[str]:

@@ -1,12 +1,14 @@
 """The lines and cells of a text file that a person or a spreadsheet wrote."""
 
 import csv
+import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+from reelgraph.mappers.stored import Stored
 from reelgraph.runtime.errors import UsageError
 
 MAX_LINE_CHARACTERS = 1_000_000
@@ -19,13 +21,17 @@ Line = tuple[int, str]
 """A line's number, from 1, and its text without the line break."""
 
 
-def read_lines(name: str) -> Iterator[Line]:
+def read_lines(source: str | Stored) -> Generator[Line, None, None]:
     """Stream a UTF-8 file's lines, less blank ones, a spreadsheet's empty rows and `# comments`.
 
     Bytes that are not UTF-8 come through as they do in `os.listdir`, so that any file can be named.
     """
+    name = str(source)
     try:
-        with Path(name).open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        with (
+            source.open() if isinstance(source, Stored) else Path(source).open("rb") as binary,
+            io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape") as file,
+        ):
             for number, text in enumerate(iter(partial(file.readline, MAX_LINE_CHARACTERS + 1), ""), 1):
                 # Joining files with `cat` leaves their byte-order marks at the starts of lines.
                 text = text.rstrip("\n").lstrip("\ufeff")
@@ -39,7 +45,7 @@ def read_lines(name: str) -> Iterator[Line]:
                 if not _FILLER.fullmatch(text.strip()):
                     yield number, text
     except OSError as error:
-        raise UsageError(f"{name}: cannot be read: {error.strerror}") from None
+        raise UsageError(f"{name}: cannot be read: {error.strerror or error}") from None
 
 
 def place(name: str, number: int) -> str:

@@ -4,9 +4,10 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, NamedTuple, Protocol
 
+from reelgraph.readers.addresses import Parts, is_address
 from reelgraph.readers.columns import Columns, Record, column_key
 from reelgraph.readers.entry import VIDEO_SUFFIX, mentions_video
 from reelgraph.readers.lines import DELIMITERS, Line, place, split_cells, split_rows
@@ -19,6 +20,10 @@ _NOT_JSON = 'not a JSON object; write one a line, such as {"path": "a.mp4"}'
 _REST = rf"((?:[\s{DELIMITERS}].*)?)"
 _QUOTED = re.compile(rf"""(?:"((?:[^"]|"")++)"|'(.+?)'|“(.+?)”){_REST}""")
 _SUFFIXED = re.compile(rf"([^\t]*?(?:{VIDEO_SUFFIX}|\.npy|\.pkl)){_REST}")
+# Unless a video's suffix ends it, a web address ends at white space: a signature may hold any delimiter.
+_WEB_ADDRESS = re.compile(
+    rf"((?i:https?)://(?![^?\t]*{VIDEO_SUFFIX}(?:[\s{DELIMITERS}]|$))(?:[^?\t]*{VIDEO_SUFFIX}\?)?\S*)(.*)"
+)
 _GAP = re.compile(rf"\s*[{DELIMITERS}]\s*|\s+")
 _JSON_OBJECT = re.compile(r'\s*\{\s*"')
 
@@ -54,6 +59,8 @@ class Plain:
 
     def parse(self, row: str) -> Listed:
         text = row.strip()
+        if address := _WEB_ADDRESS.fullmatch(text):
+            return Listed(address[1], _split_labels(address[2]))
         # A second suffix leaves the end of the name in doubt: `"Jaws" trailer.mp4`, `a.mp4 copy.mp4`.
         if (quoted := _QUOTED.fullmatch(text)) and not _SUFFIXED.match(quoted[4]):
             path = quoted[2] or quoted[3] or quoted[1].replace('""', '"')
@@ -144,22 +151,23 @@ def _from_record(record: Record, columns: Columns) -> Listed:
 def choose_form(name: str, head: Sequence[Line], columns: Columns, exists: Callable[[str], bool]) -> Form:
     """Tell a list's form from its first lines, or raise `UsageError` if it has a header that will not do."""
     first_number, first = head[0]
-    if name.lower().endswith((".jsonl", ".ndjson", ".json")) or _JSON_OBJECT.match(first):
+    ending = (Parts.of(name).path if is_address(name) else name).lower()
+    if ending.endswith((".jsonl", ".ndjson", ".json")) or _JSON_OBJECT.match(first):
         if (values := _json_object(first)) is None:
             raise UsageError(f"{place(name, first_number)}: {_NOT_JSON}")
         keys = {column_key(key): key for _, text in head for key in _json_object(text) or values}
         columns.check_header(keys.values(), place(name, first_number))
         return JsonLines(columns)
 
-    above_videos = head[: next((i for i, line in enumerate(head) if mentions_video(line[1])), len(head))]
+    above_videos = list(takewhile(lambda line: not (mentions_video(line[1]) or is_address(line[1])), head))
     if table := _find_table(above_videos, columns):
         columns.check_header(table.header, place(name, table.header_line))
         return table
 
-    if name.lower().endswith((".csv", ".tsv")):
+    if ending.endswith((".csv", ".tsv")):
         splits = [(split_cells(text, mark), number) for number, text in above_videos for mark in DELIMITERS]
         cells, number = max(splits, key=lambda split: sum(map(bool, split[0])), default=([], 0))
-        if sum(map(bool, cells)) > 1 and not exists(cells[0]):
+        if sum(map(bool, cells)) > 1 and not (is_address(cells[0]) or exists(cells[0])):
             columns.check_header(cells, place(name, number))
     if any(columns.chosen.values()):
         raise UsageError(f"{name}: found no header with the columns that reader.columns names")

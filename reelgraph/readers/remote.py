@@ -1,0 +1,128 @@
+"""A remote file that fetches only the bytes that are read, and each of them once."""
+
+import io
+import os
+import time
+from collections.abc import Callable
+from functools import partial
+from tempfile import TemporaryFile
+from typing import Any, TypeVar
+
+from reelgraph.mappers.errors import VideoAccessError
+from reelgraph.readers.addresses import Address
+from reelgraph.readers.remote_servers import Bucket, Passing, Server, WebServer
+
+T = TypeVar("T")
+
+PAUSES = (0.25, 0.5, 1.0, 2.0)
+"""The seconds before each further try of a request."""
+# With the timeout of the last try, a request gives up within a minute, which is the shortest deadline.
+_LAST_TRY_WITHIN_SECONDS = 30.0
+_BLOCK = 32 << 10
+_MOST_AHEAD = (8 << 20) // _BLOCK
+
+
+def size_at(address: Address) -> int:
+    """Return the file's bytes; 0 if the server does not say."""
+    return _with_retries(_server(address).size)
+
+
+def names_under(address: Address) -> list[str]:
+    """Return the paths, from the address, of all objects below it in its bucket."""
+    return _with_retries(Bucket(address).names)
+
+
+class RemoteFile(io.RawIOBase):
+    """Seekable, whether or not the server is. What has been fetched lies in a sparse temporary file."""
+
+    def __init__(self, address: Address) -> None:
+        self._spool = TemporaryFile(buffering=0)  # noqa: SIM115 (close() closes it)
+        self._server = _server(address)
+        self._blocks: set[int] = set()
+        self._size: int | None = None
+        self._position = 0
+        self._run = range(0)
+        self._failure: str | None = None
+        try:
+            self._fetch(range(2))
+        except BaseException:
+            self.close()
+            raise
+
+    def readinto(self, buffer: Any) -> int:
+        stop = min(self._position + len(buffer), self._size or 0)
+        if stop <= self._position:
+            return 0
+        last = (stop - 1) // _BLOCK
+        for block in range(self._position // _BLOCK, last + 1):
+            if block not in self._blocks:
+                self._fetch(self._worth_fetching(block, last))
+        count = os.preadv(self._spool.fileno(), [memoryview(buffer)[: stop - self._position]], self._position)
+        self._position += count
+        return count
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size or 0)[whence]
+        return self._position
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._spool.close()
+        super().close()
+
+    def _worth_fetching(self, first: int, last: int) -> range:
+        """Read ahead by half of what has just been read in a row, so that under a third is wasted."""
+        ahead = min(len(self._run) // 2, _MOST_AHEAD) if first == self._run.stop else 0
+        blocks = range(first, max(last + 1, first + max(2, ahead)))
+        return range(first, next((block for block in blocks if block in self._blocks), blocks.stop))
+
+    def _fetch(self, blocks: range) -> None:
+        # FFmpeg asks again and again after a failed read, and each time would cost all the retries.
+        if self._failure:
+            raise VideoAccessError(self._failure)
+        start, stop = blocks.start * _BLOCK, blocks.stop * _BLOCK
+        try:
+            # A server may send less than it was asked for, or the whole file.
+            while self._size is None or start < min(stop, self._size):
+                sent, size = _with_retries(partial(self._server.fetch, range(start, stop), self._keep))
+                if self._size not in (None, size) or not (start in sent or start == size):
+                    raise VideoAccessError("the file changed on the server while it was being read")
+                self._size, start = size, sent.stop
+                if len(sent) == size:
+                    self._blocks.update(range(size // _BLOCK + 1))
+        except VideoAccessError as error:
+            self._failure = str(error)
+            raise
+        self._blocks.update(blocks)
+        self._run = range(self._run.start if blocks.start == self._run.stop else blocks.start, blocks.stop)
+
+    def _keep(self, offset: int, data: bytes) -> None:
+        try:
+            while data:
+                written = os.pwrite(self._spool.fileno(), data, offset)
+                offset, data = offset + written, data[written:]
+        except OSError as error:
+            raise VideoAccessError(f"cannot write to the temporary folder: {error.strerror}") from None
+
+
+def _server(address: Address) -> Server:
+    return Bucket(address) if address.scheme == "s3" else WebServer(address)
+
+
+def _with_retries(request: Callable[[], T]) -> T:
+    last_try, pauses = time.monotonic() + _LAST_TRY_WITHIN_SECONDS, iter(PAUSES)
+    tries = 0
+    while True:
+        tries += 1
+        try:
+            return request()
+        except Passing as failure:
+            pause = next(pauses, None)
+            if pause is None or time.monotonic() + (pause := max(pause, failure.pause)) > last_try:
+                raise VideoAccessError(f"{failure} (tried {tries} time{'s' * (tries > 1)})") from None
+            time.sleep(pause)
