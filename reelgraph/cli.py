@@ -35,6 +35,9 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output inste
 Workers = Annotated[int | None, _option("Decoding processes. Default: one for each core.", "N")]
 Timeout = Annotated[float | None, _option("The time allowed for one file. Default: by its size.", "SECONDS")]
 Sets = Annotated[list[str] | None, _option("Replace a config value; may be repeated.", "KEY=VALUE", "--set")]
+Labels = Annotated[
+    str | None, _option("Words between commas, or a file of them. Default: Kinetics-400.", "FILE_OR_LIST")
+]
 Device = Annotated[
     str | None, _option("Where the model runs. Default: a GPU if there is one.", "auto|cpu|gl|gl:N")
 ]
@@ -51,9 +54,7 @@ class Drawing(StrEnum):
 def tag(
     inputs: Inputs = None,
     config: Config = "xclip_k400",
-    labels: Annotated[
-        str | None, _option("Words between commas, or a file of them. Default: Kinetics-400.", "FILE_OR_LIST")
-    ] = None,
+    labels: Labels = None,
     top_k: Annotated[int | None, _option("Tags for each video. Default: 5.", "K")] = None,
     output: Output = None,
     overwrite: Overwrite = False,
@@ -133,6 +134,52 @@ def prepare(
         form = {"short_side": short_side, "clip_seconds": clip_seconds, "crf": crf, "gop": gop}
         job = PrepareJob(inputs or None, cfg, profiler, shard_mb=shard_mb, **form)
         sys.exit(console.show(job, output, overwrite=overwrite))
+
+
+@app.command()
+def live(
+    source: Annotated[
+        str,
+        Argument(help="A camera's number, a stream's URL, or a file to play in real time.", metavar="SOURCE"),
+    ],
+    config: Config = "live",
+    labels: Labels = None,
+    top_k: Annotated[int | None, _option("Tags to draw. Default: 3.", "K")] = None,
+    output: Annotated[str | None, _option("Write the labelled video here.", "FILE", "--output", "-o")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the output.")] = False,
+    show: Annotated[bool | None, Option(help="Show a window. Default: if there is no --output.")] = None,
+    device: Device = None,
+    window: Annotated[float | None, _option("How far back the model looks. Default: 3.", "SECONDS")] = None,
+    rate: Annotated[float | None, _option("The most model runs in a second. Default: 10.", "N")] = None,
+    timeout: Annotated[
+        float, Option(help="Give up on a source that is silent this long.", metavar="SECONDS")
+    ] = 10,
+    sets: Sets = None,
+    profile: Profile = False,
+    trace: Trace = None,
+) -> None:
+    """Draw the latest tags on every frame of a camera, a stream or a file, and print them as they come."""
+    from reelgraph.jobs import console
+
+    with console.command(), console.profiling(profile, trace) as profiler:
+        from reelgraph.jobs.live import LiveJob, show_live
+
+        cfg = _config(config, sets, top_k=top_k, device=device)
+        where: dict[str, Any] = {"output": output, "overwrite": overwrite, "show": show}
+        job = LiveJob(source, cfg, labels, profiler, window=window, rate=rate, timeout=timeout, **where)
+        sys.exit(show_live(job))
+
+
+@app.command()
+def doctor() -> None:
+    """Show the GPUs, codecs, engines and CPU budget that reelgraph finds."""
+    from reelgraph.jobs import console
+
+    with console.command():
+        from reelgraph.jobs.doctor import report
+
+        for line in report():
+            typer.echo(line)
 
 
 @app.command()

@@ -1,6 +1,16 @@
 """The node library: flow control, image, inference and tags. Importing it registers every calculator."""
 
-from reelgraph.calculators import flow_limiter, loops, rates, reader_source, routing, tagging, video_io  # noqa: F401
+from reelgraph.calculators import (  # noqa: F401
+    flow_limiter,
+    gl_images,
+    live,
+    loops,
+    rates,
+    reader_source,
+    routing,
+    tagging,
+    video_io,
+)
 from reelgraph.graph import CalculatorGraph, draw
 
 __all__ = ["CalculatorGraph", "draw"]

@@ -49,7 +49,7 @@ def show(job: Job, output: str | None, *, overwrite: bool = False) -> int:
 
 def say(*lines: str) -> None:
     """Write to standard error, clear of the progress bar."""
-    tqdm.write("\n".join(map(_printable, lines)), sys.stderr)
+    tqdm.write("\n".join(map(printable, lines)), sys.stderr)
 
 
 @contextmanager
@@ -128,7 +128,7 @@ def _print(job: Job, row: Row) -> None:
         return
     lines = [(row["path"], f"error: {row['error']}")] if "error" in row else list(job.describe(row))
     lines += [("", f"warning: {warning}") for warning in row.get("warnings", ())]
-    tqdm.write("\n".join(_printable(f"{heading:<{_HEADING_WIDTH}}  {text}") for heading, text in lines))
+    tqdm.write("\n".join(printable(f"{heading:<{_HEADING_WIDTH}}  {text}") for heading, text in lines))
 
 
 def _tally(counts: Counter[str], seconds: float, output: str | None) -> str:
@@ -141,7 +141,7 @@ def _tally(counts: Counter[str], seconds: float, output: str | None) -> str:
     return text + (f"; the rows are in {output}" if output else "")
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A file's name may hold bytes that are no text, or codes that a terminal would act on."""
     return "".join(
         ascii(c)[1:-1] if c < " " or "\x7f" <= c < "\xa0" or "\ud800" <= c <= "\udfff" else c for c in text
