@@ -31,6 +31,12 @@ _THREAD_POOL_VARIABLES = (
     "NUMEXPR_NUM_THREADS",
     "OPENCV_FOR_THREADS_NUM",
 )
+# Left alone, glibc gives each video's frame buffers back to the kernel and faults the next one's in page by
+# page, which costs 4% of decoding HD.
+_MALLOC = {
+    "GLIBC_TUNABLES": f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold={32 << 20}"
+    f":glibc.malloc.trim_threshold={128 << 20}"
+}
 _STDERR = 2
 # A process stuck in a device driver outlasts even SIGKILL, and is then left behind.
 _REAP_SECONDS = 5.0
@@ -60,7 +66,7 @@ class Child:
                     [sys.executable, "-P", "-u", "-c", _BOOTSTRAP, *map(str, passed), *path],
                     stdin=subprocess.DEVNULL,
                     stdout=_STDERR,
-                    env=os.environ | dict.fromkeys(_THREAD_POOL_VARIABLES, "1"),
+                    env=_MALLOC | os.environ | dict.fromkeys(_THREAD_POOL_VARIABLES, "1"),
                     pass_fds=passed,
                     process_group=0,
                 )
