@@ -39,7 +39,7 @@ class Assets:
         return buffer
 
     def scratch(self, sizes: Sequence[int]) -> list[Buffer]:
-        """Return distinct buffers of at least these many floats. Plans run in turn, so they can share them."""
+        """Return distinct buffers of at least these many floats. Plans run in turn, so they share them."""
         spare = sorted(self._scratch, key=lambda buffer: buffer.nbytes)
         buffers = []
         for size in sizes:

@@ -55,7 +55,7 @@ def _evaluate(term: Tensor | str, names: dict[Tensor, str], statements: list[str
 
 
 def _loader(view: View, ranks: Shape, binding: int, is_aligned: bool) -> str:
-    runs, forms = _runs(view, ranks), (view.address, *view.guards)
+    runs, forms = _runs(view, ranks), [view.address, *view.guards]
     parameters, last = _parameters("uint", len(ranks)), f"i{len(ranks) - 1}"
     outer = [f"i{index}" for index in range(len(ranks) - 1)]
     quads = _in_quads(runs, forms) if is_aligned else None
@@ -99,7 +99,7 @@ def _runs(view: View, ranks: Shape) -> list[Run]:
     ]
 
 
-def _in_quads(runs: list[Run], forms: Sequence[Affine]) -> tuple[list[Run], Sequence[Affine]] | None:
+def _in_quads(runs: list[Run], forms: Sequence[Affine]) -> tuple[list[Run], list[Affine]] | None:
     """Return the same walk in units of vec4, if every four elements are one, and guarded as one."""
     if not runs[-1]:
         return None
@@ -110,7 +110,7 @@ def _in_quads(runs: list[Run], forms: Sequence[Affine]) -> tuple[list[Run], Sequ
         return None
     scaled = [[(size, (strides[0] // 4, *strides[1:])) for size, strides in run] for run in slower]
     scaled[-1].append((size // 4, fastest))
-    return scaled, (forms[0]._replace(offset=forms[0].offset // 4), *forms[1:])
+    return scaled, [forms[0]._replace(offset=forms[0].offset // 4), *forms[1:]]
 
 
 def _sum(runs: list[Run], forms: Sequence[Affine], form: int, indices: Sequence[str]) -> str:

@@ -53,7 +53,7 @@ class GlEngine:
 
     def __call__(self, inputs: Mapping[str, Input]) -> NDArray[np.float32]:
         """Return the model's first output, which is all that is read back."""
-        return self.context.run(lambda: self._start(inputs).read())
+        return self.context.run(lambda: (scores := self._start(inputs)).read().reshape(scores.shape))
 
     def start(self, inputs: Mapping[str, Input]) -> Buffer:
         """Queue a run and return the buffer of its first output, without waiting for the GPU."""

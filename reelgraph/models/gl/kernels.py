@@ -32,7 +32,7 @@ class Target:
 class Operand(NamedTuple):
     """A tensor that a shader reads as `name(i, ..., j)`, each index running over `ranks` axes in turn.
 
-    That gives the elements from `j` to `j + 3`. `j` is a multiple of four, and past its end the last repeats.
+    That gives the elements `j` to `j + 3`. `j` is a multiple of four, and past its end the last repeats.
     """
 
     tensor: Tensor
@@ -43,8 +43,8 @@ class Operand(NamedTuple):
 class Kernel:
     """A shader that hands its results to `store(i, value, count)`, up to four at a time.
 
-    `store` evaluates `epilogue`, in which the view `own` stands for `value`, and writes to `output`. All three
-    have one shape, of which `i` is a row-major index: a multiple of four, if `is_aligned`.
+    `store` evaluates `epilogue`, in which the view `own` stands for `value`, and writes to `output`. All
+    three have one shape, of which `i` is a row-major index: a multiple of four, if `is_aligned`.
     """
 
     shader: str

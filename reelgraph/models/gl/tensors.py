@@ -146,7 +146,7 @@ class View(Tensor):
 
 @dataclass(frozen=True, eq=False)
 class Formula(Tensor):
-    """An element-wise GLSL expression on vec4s. `{0}` is the first operand: a tensor of this shape, or code."""
+    """An element-wise GLSL expression on vec4s. `{0}` is the first operand: code, or a tensor this shape."""
 
     template: str
     operands: tuple[Tensor | str, ...]
@@ -172,7 +172,7 @@ class Formula(Tensor):
 
 
 def merge_axes(shape: Shape, strides: Sequence[Shape]) -> list[tuple[int, Shape]]:
-    """Return the fewest (size, stride under each of `strides`) that visit the same places in the same order."""
+    """Return the fewest (size, stride under each of `strides`) that visit the same places in order."""
     merged: list[tuple[int, Shape]] = []
     for size, steps in zip(shape, zip(*strides, strict=True), strict=True):
         if merged and merged[-1][1] == tuple(step * size for step in steps):

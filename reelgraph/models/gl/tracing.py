@@ -28,7 +28,7 @@ class Trace:
 
 
 class Tracer:
-    """Whatever follows from the weights and shapes alone is worked out on the CPU, by ONNX's own evaluator."""
+    """What follows from the weights and shapes alone is worked out on the CPU, by ONNX's own evaluator."""
 
     def __init__(self, model: OnnxFile) -> None:
         self.model = model

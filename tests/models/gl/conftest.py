@@ -1,0 +1,3 @@
+from tests.gl.kit import context, group
+
+__all__ = ["context", "group"]
