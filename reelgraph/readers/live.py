@@ -77,8 +77,6 @@ class LiveSource:
                 _paced(self._from_file()) if self.kind == "file" else self._arriving(timeout)
             ):
                 yield seconds, planes_of(scaler, frame, (frame.width, frame.height))
-        except (av.ExitError, av.error.TimeoutError):
-            raise UsageError(f"{self} sent nothing for {timeout:g} s") from None
         except av.FFmpegError as error:  # Its own message holds the whole address.
             raise UsageError(f"the {self.kind} {self} cannot be read: {error.strerror}") from None
         except VideoError as error:
@@ -92,10 +90,22 @@ class LiveSource:
                 _log.warning("%s: %s", self, warning)
 
     def _arriving(self, timeout: float) -> _Timed:
-        with self._open(timeout) as container:
-            frames = _timed(_decoded(container))
-            # What is live comes at its own pace, and holding it back would only add delay.
-            yield from _paced(frames) if container.duration or container.format.name == "hls" else frames
+        asked, is_silent = time.monotonic(), False
+        try:
+            with self._open(timeout) as container:
+                frames = _timed(_decoded(container))
+                # What is live comes at its own pace, and holding it back would only add delay.
+                is_recorded = container.duration or container.format.name == "hls"
+                for frame in _paced(frames) if is_recorded else frames:
+                    yield frame
+                    asked = time.monotonic()
+        except av.FFmpegError as error:
+            # Some protocols report a timeout as bad data.
+            is_silent = isinstance(error, av.ExitError) or time.monotonic() - asked >= timeout
+            if not is_silent:
+                raise
+        if is_silent or time.monotonic() - asked >= timeout:  # Others report it as the stream's end.
+            raise UsageError(f"{self} sent nothing for {timeout:g} s")
 
     def _open(self, timeout: float) -> InputContainer:
         if self.kind == "camera":
@@ -115,10 +125,14 @@ def _decoded(container: InputContainer) -> Iterator[av.VideoFrame]:
     if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
         raise VideoError("no video stream that FFmpeg can decode")
     stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-    for packet in container.demux(stream):
-        # A stream is joined between keyframes, and loses packets on its way.
-        with suppress(av.FFmpegError):
-            yield from packet.decode()
+    try:
+        for packet in container.demux(stream):
+            # A stream is joined between keyframes, and loses packets on its way.
+            with suppress(av.FFmpegError):
+                yield from packet.decode()
+    except av.FFmpegError:
+        yield from stream.decode(None)
+        raise
 
 
 def _timed(frames: Iterator[av.VideoFrame]) -> _Timed:
