@@ -19,11 +19,16 @@ BOXES = [(w, h) for i, w in enumerate(SCALES) for j, h in enumerate(SCALES) if a
 PLACES = [(x, y) for x in range(5) for y in range(5) if x % 2 == y % 2]
 
 
-def torchcodec_frames(path, choose):
+def torchcodec_frames(path, choose, seek_mode="approximate"):
     from torchcodec.decoders import VideoDecoder
 
-    decoder = VideoDecoder(path, seek_mode="approximate", num_ffmpeg_threads=1, dimension_order="NHWC")
-    return decoder.get_frames_at(choose(len(decoder))).data.numpy()
+    decoder = VideoDecoder(path, seek_mode=seek_mode, num_ffmpeg_threads=1, dimension_order="NHWC")
+    try:
+        return decoder.get_frames_at(choose(len(decoder))).data.numpy()
+    except RuntimeError:  # The quicker mode trusts the header, which may count a frame that is not there.
+        if seek_mode == "exact":
+            raise
+        return torchcodec_frames(path, choose, "exact")
 
 
 def decord_frames(path, choose):

@@ -72,6 +72,8 @@ class Pipeline:
     def _plan(self, geometry: Geometry, steps: Sequence[Step]) -> Geometry:
         for step in steps:
             geometry = step(geometry, self.draw)
+            if not isinstance(geometry, Geometry):
+                raise ValueError(f"{step.key} must give a Geometry, not {type(geometry).__name__}")
         return geometry
 
     def _seed_globals(self, stage: str) -> None:

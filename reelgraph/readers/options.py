@@ -8,26 +8,37 @@ from typing import Annotated, Any, Literal
 from reelgraph.config.checking import AtLeast, AtMost, ConfigError, parse_arguments
 from reelgraph.config.loading import register_section
 from reelgraph.config.registry import Registry
-from reelgraph.mappers import colour, spatial, temporal, views  # noqa: F401 (they register their steps)
+from reelgraph.mappers import (  # noqa: F401 (they register their steps)
+    colour,
+    paddle_spatial,
+    paddle_temporal,
+    spatial,
+    temporal,
+    views,
+)
+from reelgraph.mappers.opening import FRAME_NAMES, DecoderName, Opener
+from reelgraph.mappers.other_decoders import check_frame_names
 from reelgraph.mappers.pipeline import Pipeline
 from reelgraph.mappers.registry import MAPPERS, SAMPLERS, Count, Side, StepConfig, build_step
+from reelgraph.mappers.resampling import Resample
 from reelgraph.mappers.samplers import MAX_FRAMES
 from reelgraph.mappers.tensors import Layout, TensorFormat
 from reelgraph.readers.class_ids import LabelForm
 from reelgraph.readers.inputs import ListName
 from reelgraph.runtime.errors import UsageError
+from reelgraph.runtime.extras import require_extra
 
 Mode = Literal["train", "valid", "test", "infer"]
 
 READERS: Registry[Callable[..., Any]] = Registry("reader")
 DEFAULT_FRAMES, _DEFAULT_SIZE = 8, 224
 
-_SECTIONS = ("train", "valid", "test")
+_SECTIONS: tuple[Mode, ...] = ("train", "valid", "test")
 # Any other key counts as shaping a tagging row, so that a new one can never be missed when a job resumes.
 _SHAPES_NO_ROW = {
     *("filelist", "root", "columns", "batch_size", "workers", "timeout", "max_failures", "planes"),
     *("class_names", "num_classes", "first_id", "label_form", "mixup", "cutmix", "drop_last"),
-    *("shuffle", "rank", "world_size", *_SECTIONS),
+    *("chunk", "feature_shape", "unsupported", "repeat", "shuffle", "rank", "world_size", *_SECTIONS),
 }
 
 
@@ -55,6 +66,15 @@ class ReaderConfig:
     filelist: str | None = None
     root: str | None = None
     columns: dict[str, str] | None = None
+    suffix: str = ""
+    repeat: Annotated[Count, AtMost(1000)] = 1
+
+    decoder: DecoderName = "pyav"
+    frame_names: Annotated[str, check_frame_names] = FRAME_NAMES
+    feature_shape: tuple[Count | None, Count | None] = (None, None)
+    chunk: Count | None = None
+    unsupported: str | None = None
+    """Why another tool's config cannot be followed in this mode, though it may in others."""
 
     class_names: list[str] | str | None = None
     num_classes: Annotated[Count, AtMost(10**7)] | None = None
@@ -72,6 +92,7 @@ class ReaderConfig:
 
     short_side: Side | None = None
     crop_size: Side | None = None
+    resample: Resample = "swscale"
     square_pixels: bool = False
     planes: bool = False
     transforms: list[_Mapper] = field(default_factory=lambda: ["scale", "center_crop"])
@@ -80,6 +101,7 @@ class ReaderConfig:
     mean: tuple[_Mean, _Mean, _Mean] | None = None
     std: tuple[_Std, _Std, _Std] | None = None
     layout: Layout = "thwc"
+    slow_alpha: Count | None = None
     mixup: _Alpha = 0
     cutmix: _Alpha = 0
 
@@ -110,10 +132,23 @@ class ReaderConfig:
             raise ConfigError("reader.mixup", "blends floats, so it needs reader.mean and reader.std")
         if self.planes and (self.mixup or self.cutmix):
             raise ConfigError("reader.planes", "leaves no pixels for reader.mixup or reader.cutmix to mix")
+        for key in ("snap", "square_pixels", "planes", "stream") if self.decoder != "pyav" else ():
+            if getattr(self, key):
+                raise ConfigError(f"reader.{key}", f"needs reader.decoder=pyav, not {self.decoder}")
+        if self.planes and self.resample != "swscale":
+            raise ConfigError(
+                "reader.planes", "leaves scaling to a shader, so it needs reader.resample=swscale"
+            )
+        for mode in _SECTIONS:
+            try:
+                if getattr(self, mode):
+                    self.for_mode(mode)
+            except ConfigError as error:
+                raise ConfigError(error.key.replace("reader", f"reader.{mode}", 1), error.problem) from None
 
     def for_mode(self, mode: Mode, **options: Any) -> "ReaderConfig":
         """Return these values with the mode's section laid over them, and then `options`."""
-        given = (getattr(self, mode, None) or {}) | options
+        given = (getattr(self, mode, None) or {}) | options | dict.fromkeys(_SECTIONS)
         return replace(self, **parse_arguments(ReaderConfig, given, "reader", partial=True))
 
     def list_input(self) -> ListName:
@@ -135,8 +170,17 @@ class ReaderConfig:
         ]
         return Pipeline(build_step(SAMPLERS, self.sampler, "reader.sampler", self.sizes()), mappers)
 
+    def require_support(self) -> None:
+        if self.unsupported:
+            raise UsageError(self.unsupported)
+        if self.decoder == "decord":
+            require_extra("decord", "reader.decoder=decord")
+
+    def opener(self) -> Opener:
+        return Opener(self.decoder, self.resample, self.frame_names, self.label_form == "frames")
+
     def tensor_format(self) -> TensorFormat:
-        return TensorFormat(self.mean, self.std, self.layout)
+        return TensorFormat(self.mean, self.std, self.layout, self.slow_alpha)
 
     def shaping(self) -> dict[str, Any]:
         """Return the keys whose values can change what is made of a video."""
