@@ -20,6 +20,7 @@ from reelgraph.jobs.job import Job
 from reelgraph.jobs.prepared_output import RESULTS, PreparedOutput
 from reelgraph.jobs.recipe import DEFAULT_RECIPE, load_with_flags
 from reelgraph.jobs.results import Result, Row, refuse_address
+from reelgraph.jobs.sharding import ShardName
 from reelgraph.mappers.geometry import MAX_SIDE
 from reelgraph.mappers.rewrite import CannotWrite, Form, Rewritten
 from reelgraph.readers.entry import Entry, is_video_name
@@ -66,13 +67,14 @@ def prepare(
     overwrite: bool = False,
     workers: int | None = None,
     timeout: float | None = None,
+    shard: ShardName | None = None,
     overrides: Overrides = (),
 ) -> Preparation:
     """Prepare the folder `output`, or continue it. The options are those of `reelgraph prepare`."""
     cfg = load_with_flags(config, overrides, workers=workers, timeout=timeout)
     job = PrepareJob(
         inputs, cfg, short_side=short_side, clip_seconds=clip_seconds, crf=crf, gop=gop, shard_mb=shard_mb
-    )
+    ).spread(shard)
     failures = [row for row in job.rows(output, overwrite=overwrite) if "error" in row]
     if failures:
         _log.warning("%d input(s) were left out of %s; its %s says why", len(failures), output, RESULTS)

@@ -14,35 +14,21 @@ from av.filter import Graph
 from reelgraph.mappers.container import Container
 from reelgraph.mappers.decoder import Decoded
 from reelgraph.mappers.errors import VideoError
+from reelgraph.mappers.stored import VirtualFile
 
 DAMAGED = "the prepared video is damaged; copy the folder again, or prepare it again with --overwrite"
 
 
-class PreparedFile(io.RawIOBase):
+class PreparedFile(VirtualFile):
     """The MP4 in a stretch of a larger file, with its facts and its frames' times. It closes that file."""
 
     def __init__(self, file: io.FileIO, stretch: range, facts: dict[str, Any], times: bytes) -> None:
-        self._file, self._stretch, self._position = file, stretch, 0
+        self._file, self._stretch, self.length = file, stretch, len(stretch)
         self.facts, self.times = facts, times
 
     def read_at(self, position: int, size: int) -> bytes:
         wanted = self._stretch[position : position + size]
         return os.pread(self._file.fileno(), len(wanted), wanted.start)
-
-    def read(self, size: int = -1) -> bytes:
-        data = self.read_at(self._position, len(self._stretch) if size < 0 else size)
-        self._position += len(data)
-        return data
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, len(self._stretch))[whence]
-        return self._position
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
 
     def close(self) -> None:
         self._file.close()

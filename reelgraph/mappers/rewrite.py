@@ -20,14 +20,15 @@ from reelgraph.mappers.source import VideoInput
 from reelgraph.mappers.video import Video
 
 # CABAC and the loop filter are half the cost of decoding, and without B-frames packet n shows frame n.
-# With force-cfr a frame's quality does not depend on how long it is shown.
+# With force-cfr a frame's quality does not depend on how long it is shown. Without cpu-independent, x264's
+# AVX-512 code gives other bytes from run to run.
 _X264 = {
     "preset": "veryfast",
     "tune": "fastdecode,psnr",
     "bf": "0",
     "sc_threshold": "0",
     "threads": "1",
-    "x264-params": "force-cfr=1",
+    "x264-params": "force-cfr=1:cpu-independent=1",
 }
 _USUAL_TICKS = 2000
 _LONGEST_TICKS = 1 << 30  # An MP4 has 31 bits for a frame's length.

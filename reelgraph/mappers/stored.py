@@ -1,5 +1,7 @@
 """A video that is not a file of its own on this machine."""
 
+import errno
+import io
 from abc import ABC, abstractmethod
 from typing import BinaryIO
 
@@ -25,3 +27,32 @@ class Stored(ABC):
     @abstractmethod
     def stamp(self) -> int:
         """Return at once a number, below 10**18, that tells it from other videos of the same name."""
+
+
+class VirtualFile(io.RawIOBase):
+    """A read-only file of `length` bytes. A subclass gives `read_at`."""
+
+    length = _position = 0
+
+    def read_at(self, position: int, size: int) -> bytes:
+        """Return these bytes, which lie within the file."""
+        raise NotImplementedError
+
+    def read(self, size: int = -1) -> bytes:
+        left = self.length - self._position
+        size = left if size < 0 else min(size, left)
+        data = self.read_at(self._position, size) if size > 0 else b""
+        self._position += len(data)
+        return data
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if (position := offset + (0, self._position, self.length)[whence]) < 0:
+            raise OSError(errno.EINVAL, "Invalid argument")
+        self._position = position
+        return position
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True

@@ -18,8 +18,8 @@ _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{1,31}://"
 _START = re.compile(_SCHEME)
 _IN_TEXT = re.compile(rf"""{_SCHEME}\S*[^\s'",;:)]""")
 # People paste passwords and secret keys unescaped, so after `name:` that is no port, anything goes.
-_USER = r"(?:[^/?#@]*+@)++|[^/?#:@\[]*:(?!\d*(?:[/?#]|$))[^@]*@(?:[^/?#@]*+@)*+"
-_PARTS = re.compile(rf"({_SCHEME})?((?(1)(?:{_USER})?))((?(1)[^/?#]*))([^?]*)\??(.*)", re.DOTALL)
+_USER = r"(?:[^/?#@]*+@)*+(?:[^/?#:@\[]*:(?!\d{1,5}(?:[/?#]|$))[^@]*@(?:[^/?#@]*+@)*+)?"
+_PARTS = re.compile(rf"({_SCHEME})?((?(1){_USER}))((?(1)[^/?#]*))([^?]*)\??(.*)", re.DOTALL)
 # Any parameter may be a secret, so only those known to name a file are shown.
 _SHOWN = re.compile(
     r"(?i)(?:id|v|name|path|file|clip|video|(?:file|clip|video|version)_?(?:id|name)|version|format|dl|raw"

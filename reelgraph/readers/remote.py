@@ -1,14 +1,14 @@
 """A remote file that fetches only the bytes that are read, and each of them once."""
 
-import io
 import os
 import time
 from collections.abc import Callable
 from functools import partial
 from tempfile import TemporaryFile
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from reelgraph.mappers.errors import VideoAccessError
+from reelgraph.mappers.stored import VirtualFile
 from reelgraph.readers.addresses import Address
 from reelgraph.readers.remote_servers import Bucket, Passing, Server, WebServer
 
@@ -32,15 +32,13 @@ def names_under(address: Address) -> list[str]:
     return _with_retries(Bucket(address).names)
 
 
-class RemoteFile(io.RawIOBase):
+class RemoteFile(VirtualFile):
     """Seekable, whether or not the server is. What has been fetched lies in a sparse temporary file."""
 
     def __init__(self, address: Address) -> None:
         self._spool = TemporaryFile(buffering=0)  # noqa: SIM115 (close() closes it)
         self._server = _server(address)
         self._blocks: set[int] = set()
-        self._size: int | None = None
-        self._position = 0
         self._run = range(0)
         self._failure: str | None = None
         try:
@@ -49,50 +47,40 @@ class RemoteFile(io.RawIOBase):
             self.close()
             raise
 
-    def readinto(self, buffer: Any) -> int:
-        stop = min(self._position + len(buffer), self._size or 0)
-        if stop <= self._position:
-            return 0
-        last = (stop - 1) // _BLOCK
-        for block in range(self._position // _BLOCK, last + 1):
+    def read_at(self, position: int, size: int) -> bytes:
+        # FFmpeg reads on after a failure, and PyAV would print each further error. `tell` still raises.
+        if self._failure:
+            return b""
+        last = (position + size - 1) // _BLOCK
+        for block in range(position // _BLOCK, last + 1):
             if block not in self._blocks:
                 self._fetch(self._worth_fetching(block, last))
-        count = os.preadv(self._spool.fileno(), [memoryview(buffer)[: stop - self._position]], self._position)
-        self._position += count
-        return count
+        return os.pread(self._spool.fileno(), size, position)
 
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size or 0)[whence]
-        return self._position
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
+    def tell(self) -> int:
+        if self._failure:
+            raise VideoAccessError(self._failure)
+        return super().tell()
 
     def close(self) -> None:
         self._spool.close()
         super().close()
 
     def _worth_fetching(self, first: int, last: int) -> range:
-        """Read ahead by half of what has just been read in a row, so that under a third is wasted."""
-        ahead = min(len(self._run) // 2, _MOST_AHEAD) if first == self._run.stop else 0
+        """Read ahead by a quarter of what has just been read in a row, so that little is wasted."""
+        ahead = min(len(self._run) // 4, _MOST_AHEAD) if first == self._run.stop else 0
         blocks = range(first, max(last + 1, first + max(2, ahead)))
         return range(first, next((block for block in blocks if block in self._blocks), blocks.stop))
 
     def _fetch(self, blocks: range) -> None:
-        # FFmpeg asks again and again after a failed read, and each time would cost all the retries.
-        if self._failure:
-            raise VideoAccessError(self._failure)
         start, stop = blocks.start * _BLOCK, blocks.stop * _BLOCK
         try:
             # A server may send less than it was asked for, or the whole file.
-            while self._size is None or start < min(stop, self._size):
+            while start < stop:
                 sent, size = _with_retries(partial(self._server.fetch, range(start, stop), self._keep))
-                if self._size not in (None, size) or not (start in sent or start == size):
+                if (start and size != self.length) or (size and start not in sent):
                     raise VideoAccessError("the file changed on the server while it was being read")
-                self._size, start = size, sent.stop
+                self.length, start, stop = size, sent.stop, min(stop, size)
                 if len(sent) == size:
                     self._blocks.update(range(size // _BLOCK + 1))
         except VideoAccessError as error:

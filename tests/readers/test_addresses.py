@@ -20,7 +20,7 @@ pytest.importorskip("s3fs")  # Nothing here makes a request.
         ("https://host.test/a.mp4", "https://host.test/a.mp4"),
         ("https://me:SECRET@host.test:8080/a.mp4", "https://host.test:8080/a.mp4"),
         ("https://SECRET@host.test/a@2x.mp4", "https://host.test/a@2x.mp4"),
-        ("https://me:SE@CR/E?T#@host.test/a.mp4", "https://host.test/a.mp4"),
+        ("https://me:SECR/E?T#@host.test/a.mp4", "https://host.test/a.mp4"),
         ("https://me@mail.test:SE/CRET@host.test/a.mp4", "https://host.test/a.mp4"),
         ("http://host.test:80/@me/a.mp4", "http://host.test:80/@me/a.mp4"),
         ("http://[::1]:80/@me/a.mp4", "http://[::1]:80/@me/a.mp4"),

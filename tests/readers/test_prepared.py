@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shutil
+import tarfile
 from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate
@@ -244,3 +245,49 @@ def test_an_entry_never_gives_another_samples_frames(prepared):
     for offset, message in ((second.file.offset, "prepared again"), (512, "damaged")):
         with pytest.raises(rg.VideoError, match=message):
             rg.load_clip(replace(first.file, offset=offset))
+
+
+def test_a_version_1_folder_built_from_the_manual_alone_opens(tmp_path):
+    """What users have stored must open in every later release, so this test never changes."""
+    options = {"bf": 0, "g": 3, "tune": "fastdecode"}
+    video = write_video(io.BytesIO(), 5, first=10, format="mp4", options=options).getvalue()
+    np.save(times := io.BytesIO(), np.array([1.0, 1.1, 1.2, 1.5, 1.6, 1.7], "<f8"))
+    origin = {"path": "a.mp4", "labels": ["cat"], "start": 1.0, "end": 1.7, "unknown": 0}
+    facts = origin | {"width": 63, "height": 48, "first_frame": 10, "num_frames": 5, "warnings": ["odd"]}
+    members = {"json": json.dumps(facts).encode(), "times.npy": times.getvalue(), "mp4": video}
+    key, shard = "0123abcd-0000000000", tmp_path / "shard-000000.tar"
+    with tarfile.open(shard, "w", format=tarfile.GNU_FORMAT) as tar:
+        for ending, content in members.items():
+            member = tarfile.TarInfo(f"{key}.{ending}")
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    line = json.dumps(origin | {"key": key, "shard": shard.name, "offset": 0, "bytes": len(video)}) + "\n"
+    (tmp_path / "index.jsonl").write_text(line)
+    (tmp_path / "index.offsets").write_bytes(bytes(8))
+    manifest = {"format_version": 1, "id": "0123abcd", "settings": {}, "finished": True, "unknown": 0}
+    shards = [{"name": shard.name, "samples": 1, "bytes": shard.stat().st_size}]
+    manifest |= {"samples": 1, "failed": 0, "index_bytes": len(line), "shards": shards}
+    (tmp_path / "reelgraph-manifest.json").write_text(json.dumps(manifest))
+
+    entry = rg.PreparedFolder(tmp_path)[0]
+    clip = rg.load_clip(entry.file, 5, start=entry.start, end=entry.end)
+    assert (entry.path, entry.labels, clip.warnings, clip.pixels.shape[1:3]) == (
+        "a.mp4",
+        ("cat",),
+        ("odd",),
+        (48, 63),
+    )
+    assert numbers_of(clip.pixels) == clip.indices == [10, 11, 12, 13, 14]
+    assert clip.seconds == [1.0, 1.1, 1.2, 1.5, 1.6]
+
+
+@pytest.mark.slow
+def test_real_videos_keep_their_frames_times_and_looks(public_videos, tmp_path):
+    assert rg.prepare(public_videos, output=tmp_path, short_side=96).failures == []
+    for entry in rg.PreparedFolder(tmp_path):
+        with rg.Video(entry.path) as original, rg.Video(entry.file) as video:
+            assert np.array_equal(video.times(), original.times()), entry.path
+            wanted = [0, len(video) // 3, -1]
+            pixels = video.frames_at(wanted)
+            expected = original.frames_at(wanted, short_side=min(pixels.shape[1:3]))
+            assert psnr(pixels, expected) > 24, entry.path

@@ -40,13 +40,13 @@ def noise(number, size):
 
 @pytest.fixture(scope="module")
 def long_mp4(tmp_path_factory):
-    """Ten minutes in GOPs of two seconds, with the index at the end."""
+    """Twenty minutes in GOPs of two seconds, with the index at the end."""
     folder = tmp_path_factory.mktemp("long")
-    short = write_video(folder / "short.mp4", 60, draw=noise, options={"g": 60, "crf": 10, "sc_threshold": 0})
+    short = write_video(folder / "short.mp4", 60, draw=noise, options={"g": 60, "crf": 20, "sc_threshold": 0})
     with av.open(short) as reader, av.open(folder / "long.mp4", "w") as writer:
         stream = writer.add_stream_from_template(reader.streams.video[0])
         packets = [packet for packet in reader.demux(video=0) if packet.size]
-        for lap in range(300):
+        for lap in range(600):
             for packet in packets:
                 copy, shift = av.Packet(bytes(packet)), lap * 60 * packet.duration
                 copy.pts, copy.dts, copy.duration = packet.pts + shift, packet.dts + shift, packet.duration

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 
 class Web(ThreadingHTTPServer):
-    """Serves `files`. `trouble(number)` may give a status, "drop" or "stall" for the request of that number."""
+    """Serves `files`. `trouble(n)` may give a status, "drop" or "stall" for the n-th request."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)

@@ -1,0 +1,64 @@
+"""What preparing buys and costs: the training reader's rate, the frames' fidelity, and the disk."""
+
+import sys
+import time
+from pathlib import Path
+from statistics import mean, median
+from tempfile import TemporaryDirectory
+
+import cv2
+from harness import parser, verdict, video_sets
+from training import rate
+
+import reelgraph as rg
+from reelgraph.runtime.cpu import cpu_budget
+
+
+def psnr(original, prepared):
+    """Return the mean over every frame, in RGB, against the original at the same size."""
+    with rg.Video(original) as before, rg.Video(prepared) as after:
+        side = min(after.frames_at([0]).shape[1:3])
+        pairs = zip(before.frames(short_side=side), after.frames(), strict=True)
+        # A black frame comes back exactly, and must not lift the mean.
+        return mean(min(cv2.PSNR(one, other), 50) for (_, one), (_, other) in pairs)
+
+
+def measure(title, files, folder, options):
+    started = time.perf_counter()
+    assert not rg.prepare(files, output=folder).failures
+    seconds = time.perf_counter() - started
+    entries = list(rg.PreparedFolder(folder))
+    frames = 0
+    for entry in entries:
+        with rg.Video(entry.file) as video:
+            frames += len(video)
+    print(f"`{title}`: prepared {frames / seconds:.0f} frames a second on {cpu_budget()} cores")
+
+    count = 4 * cpu_budget() * len(files)
+    rounds = [(rate(files, count), rate([folder], 8 * count)) for _ in range(options.rounds)]
+    before, after = map(median, zip(*rounds, strict=True))
+    print(f"`{title}`: {before:.1f} clips a second from the originals, {after:.1f} prepared")
+
+    fidelity = [psnr(file, entry.file) for file, entry in zip(files, entries, strict=True)]
+    print(f"`{title}`: the worst video has {min(fidelity):.1f} dB")
+    disk = sum(path.stat().st_size for path in folder.iterdir()) / sum(Path(f).stat().st_size for f in files)
+    return [
+        verdict(f"`{title}` against our own rate on the originals", after / before, 5),
+        verdict(f"`{title}` mean PSNR", mean(fidelity), 36, " dB"),
+        verdict(f"`{title}` disk", disk, 1.2 if title == "hd" else 2.5, at_most=True),
+    ]
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--sets", nargs="+", default=["clip", "hd"])
+    options = arguments.parse_args()
+    met = []
+    for title, files in video_sets(options.folder, options.sets).items():
+        with TemporaryDirectory() as folder:
+            met += measure(title, files, Path(folder), options)
+    return all(met)
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main() else 1)
