@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict
+from math import inf
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
@@ -14,6 +15,7 @@ TARGETS = {"reelgraph": 1.3, "reelgraph snap": 2.0}
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--sets", nargs="+", default=["clip", "hd", "long"])
+    arguments.add_argument("--frames", type=int, default=8, help="the targets are for 8")
     arguments.add_argument("--files", action="store_true", help="also show each file")
     options = arguments.parse_args()
     sets = video_sets(options.folder, options.sets)
@@ -23,27 +25,27 @@ def main():
     for _ in range(options.rounds):
         for name in names:
             python = options.peers if name in PEERS else sys.executable
-            answer = ask(python, "decode_contenders.py", {"contender": name, "files": files})
-            for file, seconds in answer.items():
-                times[name][file].append(seconds)
+            request = {"contender": name, "files": files, "frames": options.frames}
+            for file, seconds in ask(python, "decode_contenders.py", request).items():
+                times[name][file].append(inf if seconds is None else seconds)
 
     def show(title, members):
         ms = {name: 1000 * fmean(min(times[name][file]) for file in members) for name in names}
         ratios = {name: min(ms[peer] for peer in PEERS) / ms[name] for name in TARGETS}
         cells = [f"{ms[name]:.0f}" + (f" ({ratios[name]:.2f}x)" if name in ratios else "") for name in names]
-        print(f"| {title} | {' | '.join(cells)} |")
+        print(f"| {title} | {' | '.join(cells).replace('inf', 'fails')} |")
         return ratios
 
     print(f"| ms of CPU a video | {' | '.join(names)} |\n|{'---|' * (len(names) + 1)}")
     ratios = []
     for title, members in sets.items():
-        read_by_all = [file for file in members if all(None not in times[name][file] for name in names)]
-        for file in read_by_all if options.files else []:
+        read_by_all = [file for file in members if all(inf not in times[name][file] for name in names)]
+        for file in members if options.files else []:
             show(Path(file).name, [file])
         ratios.append(show(f"`{title}` ({len(read_by_all)} of {len(members)} videos)", read_by_all))
     means = {name: geometric_mean(ratio[name] for ratio in ratios) for name in TARGETS}
     met = [verdict(f"{name} against the faster peer", means[name], TARGETS[name]) for name in TARGETS]
-    return all(met)
+    return all(met) or options.frames != 8
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Each library's quickest way to 8 evenly spaced frames at 224 px, on one thread. decode.py runs this."""
+"""Each library's quickest way to evenly spaced frames at 224 px, on one thread. decode.py runs this."""
 
 import json
 import sys
@@ -7,11 +7,11 @@ import time
 import cv2
 import numpy as np
 
-FRAMES, SIZE = 8, 224
+SIZE = 224
 
 
-def centres(count):
-    return [int((i + 0.5) * count / FRAMES) for i in range(FRAMES)]
+def centres(count, frames):
+    return [int((i + 0.5) * count / frames) for i in range(frames)]
 
 
 def resize_and_crop(frames):
@@ -22,39 +22,39 @@ def resize_and_crop(frames):
     return np.stack([cv2.resize(f, (width, height))[top : top + SIZE, left : left + SIZE] for f in frames])
 
 
-def torchcodec_clip(path):
+def torchcodec_clip(path, frames=8):
     from torchcodec.decoders import VideoDecoder
 
     decoder = VideoDecoder(path, seek_mode="approximate", num_ffmpeg_threads=1, dimension_order="NHWC")
-    return resize_and_crop(decoder.get_frames_at(centres(len(decoder))).data.numpy())
+    return resize_and_crop(decoder.get_frames_at(centres(len(decoder), frames)).data.numpy())
 
 
-def decord_clip(path):
+def decord_clip(path, frames):
     from decord import VideoReader
 
     reader = VideoReader(path, num_threads=1)
-    return resize_and_crop(reader.get_batch(centres(len(reader))).asnumpy())
+    return resize_and_crop(reader.get_batch(centres(len(reader), frames)).asnumpy())
 
 
-def reelgraph_clip(path, snap=False):
+def reelgraph_clip(path, frames, snap=False):
     from reelgraph import load_clip
 
-    return load_clip(path, FRAMES, short_side=SIZE, crop_size=SIZE, snap=snap).pixels
+    return load_clip(path, frames, frames, short_side=SIZE, crop_size=SIZE, snap=snap).pixels
 
 
 CONTENDERS = {
     "torchcodec": torchcodec_clip,
     "decord": decord_clip,
     "reelgraph": reelgraph_clip,
-    "reelgraph snap": lambda path: reelgraph_clip(path, snap=True),
+    "reelgraph snap": lambda path, frames: reelgraph_clip(path, frames, snap=True),
 }
 
 
-def cpu_seconds(load, path):
+def cpu_seconds(load, path, frames):
     """Return the CPU time of all threads for one load, or None if the library cannot read the file."""
     start = time.process_time()
     try:
-        assert load(path).shape == (FRAMES, SIZE, SIZE, 3)
+        assert load(path, frames).shape == (frames, SIZE, SIZE, 3)
     except Exception as error:
         print(f"{path}: {error}", file=sys.stderr)
         return None
@@ -68,6 +68,6 @@ if __name__ == "__main__":
         import torch
 
         torch.set_num_threads(1)
-    load = CONTENDERS[request["contender"]]
-    cpu_seconds(load, request["files"][0])
-    print(json.dumps({path: cpu_seconds(load, path) for path in request["files"]}))
+    load, frames = CONTENDERS[request["contender"]], request["frames"]
+    cpu_seconds(load, request["files"][0], frames)
+    print(json.dumps({path: cpu_seconds(load, path, frames) for path in request["files"]}))

@@ -77,7 +77,7 @@ class Container:
         while True:
             try:
                 packet = self._reading(step)
-            except StopIteration:
+            except (StopIteration, IndexError):  # PyAV ends so where streams turn up after the header.
                 return
             # An empty packet tells a decoder that the stream has ended, but Theora writes one for a repeat.
             if packet.size:

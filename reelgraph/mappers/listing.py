@@ -85,9 +85,13 @@ class Listing:
 
     def _list_from_index(self) -> bool:
         entries, first = self._container.stream.index_entries, self._reader.first
-        flags = bytes([entry.flags & 3 for entry in entries])  # A signed field of two bits.
-        if not flags or first.pts is None or first.pos is None:
+        # One pass takes both, since making the entries is most of what a long file costs.
+        both = np.fromiter((e.timestamp << 2 | e.flags & 3 for e in entries), np.int64, len(entries))
+        flags, steps = (both & 3).astype(np.uint8).tobytes(), np.diff(both >> 2)
+        if not len(steps) or first.pts is None or first.pos is None:
             return False
+        if steps.min() <= 1 and steps.mean() > 10:
+            return False  # Muxers set frames one tick apart to get past a bad splice, where some may be lost.
         keys = flags.replace(bytes([_KEYFRAME | _DISCARD]), bytes([_KEYFRAME]))
         # The index holds decoding times, but seeking goes by presentation times. AVI's points at headers.
         delay, header = first.pts - entries[0].timestamp, first.pos - entries[0].pos

@@ -72,7 +72,7 @@ class SequentialDecoder:
             if not times:
                 raise VideoError("no frame of the video can be decoded")
             times.append(times[-1] + clock.last_duration)
-            self._warn(*shortfall(container, times[-1]))
+            self._warn(*shortfall(container, clock.end))
         self._times = times
 
     def _advance_to(self, number: int) -> Decoded | None:
@@ -152,6 +152,8 @@ class _Clock:
         self._previous: tuple[float, int | None] | None = None
         self._offset: float | None = None
         self._step = self.last_duration = container.frame_seconds
+        self.end = 0.0
+        """The latest end of a frame, on the file's own clock."""
 
     def start_of(self, frame: av.VideoFrame) -> float:
         expected = 0.0
@@ -170,4 +172,5 @@ class _Clock:
             seconds = stamp * self._tick + self._offset
         self._previous = seconds, frame.pts
         self.last_duration = max(frame.duration * self._tick, 0) or self._step
+        self.end = max(self.end, (frame.pts or 0) * self._tick + self.last_duration)
         return seconds

@@ -36,7 +36,7 @@ class SparseDecoder:
             self._decoder.open()  # Only then does it say whether it reorders.
             self._survey_start()
             self._numbering = Numbering(self._listing, container)
-            if shortfall(container, self._numbering[-1]):
+            if shortfall(container, sum(self._listing.last) * self._listing.tick):
                 raise Doubt("the file is cut short, so some of its packets may show nothing")
         except BaseException:
             self.close()

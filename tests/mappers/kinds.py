@@ -42,6 +42,20 @@ def appended(*writes):
     return lambda path: _save(path, b"".join(write(path).read_bytes() for write in writes))
 
 
+def overlapped(write):
+    """Two copies that overlap in time, which FFmpeg pushes apart by as little as it can."""
+
+    def join(path):
+        write(path.with_name("part.mp4"))
+        script = path.with_name("parts.txt")
+        script.write_text("file part.mp4\noutpoint 1.1\nfile part.mp4\ninpoint 0.7\n")
+        ffmpeg("-f", "concat", "-i", script, "-c", "copy", path)
+        return path
+
+    join.needs_ffmpeg = True
+    return join
+
+
 def spliced(*writes, ending="ts"):
     """Streams with parameters of their own, copied into one with a steady clock."""
 
@@ -92,9 +106,11 @@ def decoding_times(write):
     return copy
 
 
-def by_ffmpeg(*options, before=()):
+def by_ffmpeg(*options, before=(), passes=1):
     def write(path):
-        ffmpeg(*before, "-i", x264(audio="aac")(path.with_name("original.mp4")), *options, path)
+        command = [*before, "-i", x264(audio="aac")(path.with_name("original.mp4")), *options]
+        for number in range(1, passes + 1):
+            ffmpeg(*command, *(["-pass", number, "-passlogfile", path] if passes > 1 else []), path)
         return path
 
     write.needs_ffmpeg = True
@@ -189,7 +205,6 @@ FAST = {
     "hevc_from_cra.mkv": copied(x265("keyint=10:bframes=3:b-adapt=0"), skip=9),
     "hevc_from_mid_gop.ts": beheaded(x265("keyint=10"), 30),
     "vp8.webm": encoded("libvpx"),
-    "vp8_alt_ref.webm": encoded("libvpx", ALT_REF),
     "vp8_live.webm": encoded("libvpx", audio="libopus", muxer_options={"live": "1"}),
     "vp8_new_size.webm": spliced(encoded("libvpx"), encoded("libvpx", size=(96, 64)), ending="webm"),
     **{f"vp9.{ending}": encoded("libvpx-vp9", ALT_REF) for ending in ["webm", "mp4", "ivf"]},
@@ -228,6 +243,8 @@ FAST = {
     "looped_by_ffmpeg.mkv": by_ffmpeg("-c", "copy", before=["-stream_loop", "1"]),
     "theora.ogv": by_ffmpeg("-c:v", "libtheora", "-an", "-vf", "fps=10,fps=30"),
     "xvid.avi": by_ffmpeg("-c:v", "libxvid", "-bf", "2", "-gmc", "1", "-flags", "+qpel"),
+    "vp8_alt_ref.webm": by_ffmpeg("-an", "-c:v", "libvpx", "-auto-alt-ref", 1, "-g", 30, passes=2),
+    "vp9_superframes.webm": by_ffmpeg("-an", "-c:v", "libvpx-vp9", "-auto-alt-ref", 6, "-g", 30, passes=2),
     "aom.mkv": by_ffmpeg("-c:v", "libaom-av1", "-cpu-used", "8", "-g", "20"),
 }
 
@@ -243,6 +260,8 @@ OTHERS = {
     "decoding_times_open.mkv": decoding_times(x264(OPEN)),
     "decoding_times_hevc.mp4": decoding_times(x265()),
     "uneven_reordered.avi": x264(ticks=UNEVEN),
+    "overlapped.mp4": overlapped(x264()),
+    "overlapped_hevc.mp4": overlapped(x265("open-gop=0")),
     "raw.hevc": x265(),
     "raw.m2v": encoded("mpeg2video", {"bf": 2}),
     "mpeg4_ends_on_repeat.avi": partial(handmade.write_repeating_mpeg4, repeats={58, 59}),

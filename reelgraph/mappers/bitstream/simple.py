@@ -1,5 +1,7 @@
 """The codecs that show their packets in decoding order. VP8's syntax is that of RFC 6386 9.1."""
 
+from functools import partial
+
 from reelgraph.mappers.bitstream.picture import PLAIN, PREDICTED, UNSHOWN, Describe, Picture
 from reelgraph.mappers.errors import Doubt
 
@@ -9,6 +11,12 @@ _WMV2_SKIPPED_BYTES = 20
 
 def plain(data: memoryview) -> Picture:
     """Describe a packet that is one frame. Only decoding it can tell whether it is truly a keyframe."""
+    return PLAIN
+
+
+def _signed(at: int, signature: bytes, data: memoryview) -> Picture:
+    if data[at : at + len(signature)] != signature:
+        raise Doubt("a packet is damaged")
     return PLAIN
 
 
@@ -50,4 +58,5 @@ def _wmv2(data: memoryview) -> Picture:
 
 
 CODECS: dict[str, Describe] = {"vp8": _vp8, "vp9": _vp9, "av1": _av1, "theora": _theora, "wmv2": _wmv2}
+CODECS |= {"mjpeg": partial(_signed, 0, b"\xff\xd8"), "prores": partial(_signed, 4, b"icpf")}
 CODECS |= dict.fromkeys(["flv1", "h263", "msmpeg4v2", "msmpeg4v3", "wmv1"], plain)
