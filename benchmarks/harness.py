@@ -10,6 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 QUIET = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "TRANSFORMERS_VERBOSITY": "error"}
+QUIET |= {"HF_HUB_DISABLE_PROGRESS_BARS": "1"}
 
 
 def parser(description):

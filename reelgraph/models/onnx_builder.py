@@ -56,9 +56,13 @@ class GraphBuilder:
 
     def linear(self, x: Value, name: str, *, bias: bool = True, scale: float = 1.0) -> Value:
         """Apply the checkpoint's `torch.nn.Linear` of that name, times `scale`."""
-        # Engines keep weights as [out, in], so this transposition costs nothing and saves them one.
-        y = self.op("MatMul", x, self.op("Transpose", self.weight(f"{name}.weight") * np.float32(scale)))
+        y = self.product(x, self.weight(f"{name}.weight") * np.float32(scale), name)
         return self.op("Add", y, self.weight(f"{name}.bias") * np.float32(scale)) if bias else y
+
+    def product(self, x: Value, weight: NDArray[np.float32], name: str) -> Value:
+        """Multiply by the `[out, in]` matrix of the layer `name`."""
+        # Engines keep weights as [out, in], so this transposition costs nothing and saves them one.
+        return self.op("MatMul", x, self.op("Transpose", weight))
 
     def layer_norm(self, x: Value, name: str, epsilon: float) -> Value:
         gain, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
@@ -77,7 +81,8 @@ class GraphBuilder:
 
     def _constant(self, value: ArrayLike) -> Value:
         array = np.asarray(value)
-        array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32, order="C", copy=False)
+        dtype = array.dtype if array.itemsize == 1 else np.int64 if array.dtype.kind == "i" else np.float32
+        array = array.astype(dtype, order="C", copy=False)
         name = f"constant_{len(self._constants)}"
         if array.nbytes < 1024:
             self._constants.append(numpy_helper.from_array(array, name))

@@ -20,6 +20,12 @@ def has_native_bfloat16() -> bool:
     return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
+def has_exact_int8() -> bool:
+    """Without VNNI, x86 adds pairs of 8-bit products in 16 bits, which overflow. OpenVINO does not tell."""
+    flags = Path("/proc/cpuinfo")
+    return flags.exists() and "_vnni" in flags.read_text()
+
+
 class OpenVinoEngine:
     """A compiled model that `lanes` threads can call at once, sharing the CPU budget and the weights."""
 

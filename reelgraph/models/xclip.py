@@ -1,14 +1,10 @@
 """X-CLIP: scores a clip against any labels that can be put in words."""
 
-import hashlib
 import json
-import logging
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,24 +13,19 @@ from omegaconf import DictConfig
 from reelgraph.config.configurable import configurable
 from reelgraph.gl import Buffer, Context
 from reelgraph.gl.group import gl_executor
-from reelgraph.models import hub
 from reelgraph.models.cache import cached_folder, digest
 from reelgraph.models.devices import choose_gpu, describe_device
-from reelgraph.models.openvino_engine import OpenVinoEngine, Precision, has_native_bfloat16
+from reelgraph.models.openvino_engine import OpenVinoEngine, Precision, has_exact_int8, has_native_bfloat16
+from reelgraph.models.xclip_convert import GRAPH_VERSION, converted, converted_to_int8
 from reelgraph.models.xclip_spec import read_spec
-from reelgraph.models.zoo import InputSpec, ModelConfig, register_model
+from reelgraph.models.zoo import AskedPrecision, InputSpec, ModelConfig, register_model
 from reelgraph.runtime.errors import UsageError
 
 MAX_LABELS = 100_000
-_SMALL_FILES = ("config.json", "preprocessor_config.json", "tokenizer.json")
-_WEIGHTS = "model.safetensors"
-_GRAPH_VERSION = 1  # Raise it with any change to xclip_graph.py, so that cached graphs are built again.
 _CHECKED_IN_BFLOAT16 = {ModelConfig.checkpoint}
 _TOKENS_AT_ONCE = 1024
 _MOST_CLIPS_PER_RUN = 8
 _MOST_TENSOR_BYTES = 64 << 20  # Half of what every driver lets a shader address.
-
-_log = logging.getLogger(__name__)
 
 
 @register_model("xclip")
@@ -46,23 +37,27 @@ class XClip:
         self,
         checkpoint: str = ModelConfig.checkpoint,
         labels: Sequence[str] | None = None,
-        precision: Precision | Literal["auto"] = "auto",
+        precision: AskedPrecision = "auto",
         device: str = "cpu",
         clips_per_run: int | None = None,
     ) -> None:
         self.labels: Sequence[str] = labels or _kinetics_labels()
         if len(self.labels) > MAX_LABELS:
             raise UsageError(f"{len(self.labels)} labels are past the limit of {MAX_LABELS}")
-        if precision == "bfloat16" and device.startswith("gl"):
-            raise UsageError("model.precision is bfloat16, but GL computes in float32; use auto or float32")
-        self.gpu = None if precision == "bfloat16" else choose_gpu(device)
-        self.precision: Precision = "float32" if self.gpu else _choose_precision(precision, checkpoint)
-        identity = hub.identity(checkpoint, (*_SMALL_FILES, _WEIGHTS))
-        self._folder = cached_folder("xclip", [identity, _GRAPH_VERSION], partial(_convert, checkpoint))
+        needs_cpu = precision in ("bfloat16", "int8")
+        if needs_cpu and device.startswith("gl"):
+            raise UsageError(
+                f"model.precision is {precision}, but GL computes in float32; use auto or float32"
+            )
+        self.gpu = None if needs_cpu else choose_gpu(device)
+        self._floats: Precision = "float32" if self.gpu else _choose_floats(precision, checkpoint)
+        self.precision = f"int8 and {self._floats}" if precision == "int8" else self._floats
+        self._folder = converted(checkpoint)
+        self._video = (converted_to_int8(checkpoint) if precision == "int8" else self._folder) / "video.onnx"
         self._spec = spec = read_spec(self._folder)
         self.input = InputSpec(spec.num_frames, spec.image_size, spec.mean, spec.std)
         weights = json.loads((self._folder / "weights.json").read_bytes())
-        embedded = cached_folder("labels", [weights, _GRAPH_VERSION, self.labels], self._embed_labels)
+        embedded = cached_folder("labels", [weights, GRAPH_VERSION, self.labels], self._embed_labels)
         self._embeddings = np.load(embedded / "embeddings.npy")
         labels_named = f"{len(self.labels)} labels ({digest(self.labels)})"
         self.settings = {"model": f"X-CLIP ({weights})", "labels": labels_named, "precision": self.precision}
@@ -78,7 +73,7 @@ class XClip:
 
     def load(self, lanes: int) -> None:
         self.close()
-        file, labels = self._folder / "video.onnx", {"labels": self._embeddings}
+        file, labels = self._video, {"labels": self._embeddings}
         if self.gpu:
             from reelgraph.models.gl import GlEngine
 
@@ -86,7 +81,7 @@ class XClip:
             shaders = GlEngine(file, self.context, labels)
             self._logits = lambda clips: shaders({"pixels": clips})
         else:
-            engine = OpenVinoEngine(file, self.precision, lanes)
+            engine = OpenVinoEngine(file, self._floats, lanes)
             # One clip fills the CPU as well as many do, and so no score can depend on a batch mate.
             self._logits = lambda clips: np.concatenate([engine({"pixels": c[None]} | labels) for c in clips])
 
@@ -138,39 +133,11 @@ def _kinetics_labels() -> list[str]:
     return Path(__file__).with_name("kinetics400.txt").read_text(encoding="utf-8").splitlines()
 
 
-def _choose_precision(asked: Precision | Literal["auto"], checkpoint: str) -> Precision:
-    if asked == "auto":
+def _choose_floats(asked: AskedPrecision, checkpoint: str) -> Precision:
+    if asked == "int8" and not has_exact_int8():
+        raise UsageError("model.precision is int8, which needs an x86 CPU with VNNI, under Linux; use auto")
+    if asked == "auto" or asked == "int8":
         return "bfloat16" if checkpoint in _CHECKED_IN_BFLOAT16 and has_native_bfloat16() else "float32"
     if asked == "bfloat16" and not has_native_bfloat16():
         raise UsageError("model.precision is bfloat16, which this CPU does not have; use auto or float32")
     return asked
-
-
-def _convert(checkpoint: str, folder: Path) -> None:
-    """Fill `folder` with all that later runs need, so that they never ask the hub."""
-    from safetensors import SafetensorError, safe_open
-
-    from reelgraph.models.onnx_builder import GraphBuilder
-    from reelgraph.models.xclip_graph import build_text_graph, build_video_graph
-
-    source = hub.fetch(checkpoint, (*_SMALL_FILES, _WEIGHTS))
-    _log.info("Converting %s; this happens once", checkpoint)
-    for name in _SMALL_FILES:
-        shutil.copyfile(source / name, folder / name)
-
-    def weight(name: str) -> NDArray[np.float32]:
-        # Opening the file for each tensor keeps its pages from adding up in this process's memory.
-        with safe_open(source / _WEIGHTS, "numpy") as weights:
-            return np.asarray(weights.get_tensor(name), np.float32)
-
-    try:
-        spec = read_spec(source)
-        for name, build in (("text", build_text_graph), ("video", build_video_graph)):
-            with (folder / f"{name}.data").open("wb") as data:
-                build(GraphBuilder(weight, data), spec, folder / f"{name}.onnx")
-    except (SafetensorError, json.JSONDecodeError, KeyError) as error:
-        raise UsageError(f"{source} is not a whole X-CLIP checkpoint: {error}") from error
-    with (source / _WEIGHTS).open("rb") as file:
-        weights = hashlib.file_digest(file, "sha256").hexdigest()
-    small = [(folder / name).read_text(encoding="utf-8") for name in _SMALL_FILES]
-    (folder / "weights.json").write_text(json.dumps(digest([weights, small])))

@@ -13,6 +13,9 @@ import numpy as np
 from reelgraph.models.onnx_builder import GraphBuilder, Value
 from reelgraph.models.xclip_spec import Tower, XClipSpec
 
+HEAVY_LAYERS = r"^vision_model\..*\.(self_attn|mlp)\.|^prompts_generator\."
+"""Those that run on every patch or every label. The rest cost little, and all that they do counts."""
+
 
 def build_text_graph(g: GraphBuilder, spec: XClipSpec, path: Path) -> None:
     """Write `tokens [labels, length]` -> `embeddings [labels, width]`, read at each row's last token."""
@@ -47,8 +50,9 @@ def _encode_frames(g: GraphBuilder, spec: XClipSpec, pixels: Value) -> Value:
     side, patch = spec.image_size // spec.patch_size, spec.patch_size
     # Patches do not overlap, so the convolution is a matrix product, and channels can stay last.
     x = g.op("Transpose", g.reshape(pixels, -1, side, patch, side, patch * 3), perm=[0, 1, 3, 2, 4])
-    kernel = g.weight("vision_model.embeddings.patch_embedding.weight").transpose(2, 3, 1, 0)
-    x = g.op("MatMul", g.reshape(x, -1, spec.patches, patch * patch * 3), kernel.reshape(-1, width))
+    name = "vision_model.embeddings.patch_embedding"
+    kernel = g.weight(f"{name}.weight").transpose(0, 2, 3, 1).reshape(width, -1)
+    x = g.product(g.reshape(x, -1, spec.patches, patch * patch * 3), kernel, name)
     positions = g.weight("vision_model.embeddings.position_embedding.weight").copy()
     positions[0] += g.weight("vision_model.embeddings.class_embedding")
     x = g.op("Add", g.op("Pad", x, [0, 1, 0, 0, 0, 0]), positions)

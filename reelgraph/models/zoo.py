@@ -15,6 +15,8 @@ from reelgraph.gl import Context, Device
 from reelgraph.models.devices import check_device
 from reelgraph.runtime.errors import UsageError
 
+AskedPrecision = Literal["auto", "float32", "bfloat16", "int8"]
+
 
 @dataclass(frozen=True)
 class InputSpec:
@@ -69,7 +71,7 @@ class ModelConfig:
     checkpoint: str = "microsoft/xclip-base-patch32"
     labels: list[str] | str | None = None
     top_k: Annotated[int, AtLeast(1)] = 5
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: AskedPrecision = "auto"
     device: Annotated[str, check_device] = "auto"
     clips_per_run: Annotated[int, AtLeast(1), AtMost(256)] | None = None
 

@@ -71,6 +71,36 @@ def test_the_default_model_matches_transformers_on_the_same_pixels(five_videos):
     np.testing.assert_allclose(model(clips), expected, atol=0.001)
 
 
+needs_vnni = pytest.mark.skipif(not xclip.has_exact_int8(), reason="this CPU has no VNNI")
+
+
+@needs_vnni
+def test_int8_stays_near_float32_and_is_a_setting_of_its_own(tiny_checkpoint, cache):
+    exact, quick = loaded(tiny_checkpoint), loaded(tiny_checkpoint, precision="int8")
+    clips = random_clips(exact, 4)
+    assert 0 < np.abs(quick(clips) - exact(clips)).max() < 0.02
+    np.testing.assert_array_equal(quick(clips)[2:3], quick(clips[2:3]))
+    assert "int8" in quick.description and quick.settings != exact.settings
+
+
+@needs_vnni
+@pytest.mark.slow
+def test_int8_drifts_no_more_on_real_videos_than_the_docs_say(public_videos):
+    def scores(precision):
+        rows = rg.tag(public_videos, top_k=400, device="cpu", overrides=[f"model.precision={precision}"])
+        return np.array(
+            [[p for _, p in sorted((t["class_id"], t["probability"]) for t in r["tags"])] for r in rows]
+        )
+
+    assert np.abs(scores("int8") - scores("float32")).max() < 0.05
+
+
+def test_int8_is_refused_where_it_would_overflow(tiny_checkpoint, cache, monkeypatch):
+    monkeypatch.setattr(xclip, "has_exact_int8", lambda: False)
+    with pytest.raises(rg.UsageError, match="VNNI"):
+        XClip(str(tiny_checkpoint), LABELS, "int8")
+
+
 def test_scores_do_not_depend_on_batch_mates(tiny_checkpoint, cache):
     model = loaded(tiny_checkpoint)
     clips = random_clips(model, 3)
