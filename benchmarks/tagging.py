@@ -9,6 +9,7 @@ from harness import ask, parser, verdict, video_sets
 from reelgraph.models.openvino_engine import has_exact_int8, has_native_bfloat16
 
 INT8 = "reelgraph, `model.precision=int8`"
+BARE = "our decoder and model alone, on threads"
 LEAD = 20
 """Videos before and after the timed ones. No contender reads further ahead."""
 
@@ -30,21 +31,23 @@ def main():
     targets = {"float32": 4.0, "bfloat16": 1.3} if has_native_bfloat16() else {"float32": 2.0}
     peers = [(dtype, size) for dtype in targets for size in options.batch_sizes]
     ours = {"reelgraph": [], **({INT8: ["model.precision=int8"]} if has_exact_int8() else {})}
-    runs = {name: [] for name in [*ours, *peers]}
+    runs = {name: [] for name in [*ours, BARE, *peers]}
     for _ in range(options.rounds):
         for name, overrides in ours.items():
             runs[name].append(rate(sys.executable, "reelgraph", files, device="cpu", overrides=overrides))
+        runs[BARE].append(rate(sys.executable, "bare", files))
         for dtype, size in peers:
             settings = {"dtype": dtype, "batch_size": size}
             runs[dtype, size].append(rate(options.peers, "transformers", files, 3 * size, **settings))
     rates = {name: median(run["rate"] for run in done) for name, done in runs.items()}
     print("| Stack | Videos a second | Same leading tag as ours |\n|---|---|---|")
     for name, done in runs.items():
-        title = name if name in ours else "torchcodec + transformers, {}, batches of {}".format(*name)
+        title = "torchcodec + transformers, {}, batches of {}".format(*name) if name in peers else name
         alike = sum(map(str.__eq__, done[0]["tags"], runs["reelgraph"][0]["tags"]))
         print(f"| {title} | {rates[name]:.2f} | {alike} of {len(files)} |")
     best = {dtype: max(rates[dtype, size] for size in options.batch_sizes) for dtype in targets}
     met = [verdict(f"against {dtype}", rates["reelgraph"] / best[dtype], targets[dtype]) for dtype in targets]
+    met.append(verdict("against our bare decoder and model", rates["reelgraph"] / rates[BARE], 0.95))
     if INT8 in rates:
         met.append(verdict("int8 against the fastest peer", rates[INT8] / max(best.values()), 2.0))
     return all(met)

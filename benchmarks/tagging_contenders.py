@@ -8,6 +8,7 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 CHECKPOINT = "microsoft/xclip-base-patch32"
 LABELS = Path(__file__).parents[1] / "reelgraph/models/kinetics400.txt"
@@ -16,8 +17,30 @@ LABELS = Path(__file__).parents[1] / "reelgraph/models/kinetics400.txt"
 def reelgraph_tags(files, device="auto", overrides=()):
     import reelgraph
 
-    for row in reelgraph.tag(files, device=device, overrides=overrides):
-        yield row["tags"][0]["class_name"]
+    with TemporaryDirectory() as folder:
+        for row in reelgraph.tag(files, device=device, overrides=overrides, output=f"{folder}/tags.jsonl"):
+            yield row["tags"][0]["class_name"]
+
+
+def bare_tags(files):
+    """Our decoder and model on plain threads: no workers, deadlines, graph or output file."""
+    import numpy as np
+
+    from reelgraph import load_clip
+    from reelgraph.models.xclip import XClip
+
+    model = XClip()
+    model.load(os.cpu_count())
+    mean, std = (
+        255 * np.tile(np.float32(values), (224, 1)) for values in (model.input.mean, model.input.std)
+    )
+
+    def tag(file):
+        pixels = load_clip(file, short_side=224, crop_size=224).pixels
+        return model.labels[model((pixels[None] - mean) / std).argmax()]
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        yield from pool.map(tag, files)
 
 
 def transformers_model(device, dtype):
@@ -60,7 +83,7 @@ def transformers_tags(files, device="cpu", dtype="float32", batch_size=1):
 
 if __name__ == "__main__":
     request = json.load(sys.stdin)
-    contender = {"reelgraph": reelgraph_tags, "transformers": transformers_tags}[request["contender"]]
+    contender = globals()[f"{request['contender']}_tags"]
     files, lead = request["files"], request["lead"]
     # Only the middle counts: before it the model warms up, and after it nothing is left to decode ahead.
     padding = (files * lead)[:lead]

@@ -9,7 +9,6 @@ scale, and so no token's result depends on another's.
 import math
 import re
 from collections.abc import Callable
-from functools import reduce
 from typing import BinaryIO
 
 import numpy as np
@@ -57,7 +56,8 @@ class Int8Builder(GraphBuilder):
 
 def _hadamard(size: int) -> NDArray[np.float32]:
     """Return an orthogonal matrix whose entries all have one magnitude. `size` is a power of two."""
-    matrix = reduce(np.kron, [np.array([[1, 1], [1, -1]])] * (size.bit_length() - 1), np.ones((1, 1)))
+    index = np.arange(size)
+    matrix = (-1.0) ** np.bitwise_count(index[:, None] & index)
     # Without the random signs, channels that are all positive would add up to a new outlier.
     signs = np.where(np.random.default_rng(0).random((size, 1)) < 0.5, -1, 1)
     return np.asarray(signs * matrix / math.sqrt(size), np.float32)
