@@ -41,6 +41,13 @@ Labels = Annotated[
 Device = Annotated[
     str | None, _option("Where the model runs. Default: a GPU if there is one.", "auto|cpu|gl|gl:N")
 ]
+Shard = Annotated[str | None, _option("Take only part I of N, from 0, for a job array.", "I/N")]
+Results = Annotated[str, Argument(help="The JSON Lines that a job wrote.", metavar="RESULTS")]
+OtherInputs = Annotated[
+    list[str] | None,
+    _option("The job's inputs, if they are not where it had them; may be repeated.", "INPUT", "--input"),
+]
+Replace = Annotated[bool, Option("--overwrite", help="Replace the output.")]
 Profile = Annotated[bool, Option("--profile", help="Print each stage's time, and name the bottleneck.")]
 Trace = Annotated[str | None, _option("As --profile, and write a trace that Perfetto opens.", "FILE")]
 
@@ -66,6 +73,7 @@ def tag(
         float | None, _option("The step between windows. Default: their length.", "SECONDS")
     ] = None,
     timeout: Timeout = None,
+    shard: Shard = None,
     sets: Sets = None,
     profile: Profile = False,
     trace: Trace = None,
@@ -78,7 +86,8 @@ def tag(
 
         flags = {"top_k": top_k, "device": device, "snap": snap or None, "window": window, "stride": stride}
         cfg = _config(config, sets, workers=workers, timeout=timeout, **flags)
-        sys.exit(console.show(TagJob(inputs or None, cfg, labels, profiler), output, overwrite=overwrite))
+        job = TagJob(inputs or None, cfg, labels, profiler).spread(shard)
+        sys.exit(console.show(job, output, overwrite=overwrite))
 
 
 @app.command()
@@ -90,6 +99,7 @@ def check(
     overwrite: Overwrite = False,
     workers: Workers = None,
     timeout: Timeout = None,
+    shard: Shard = None,
     sets: Sets = None,
     profile: Profile = False,
     trace: Trace = None,
@@ -101,7 +111,8 @@ def check(
         from reelgraph.jobs.check import CheckJob
 
         cfg = _config(config, sets, workers=workers, timeout=timeout)
-        sys.exit(console.show(CheckJob(inputs or None, cfg, quick, profiler), output, overwrite=overwrite))
+        job = CheckJob(inputs or None, cfg, quick, profiler).spread(shard)
+        sys.exit(console.show(job, output, overwrite=overwrite))
 
 
 @app.command()
@@ -120,6 +131,7 @@ def prepare(
     overwrite: Overwrite = False,
     workers: Workers = None,
     timeout: Timeout = None,
+    shard: Shard = None,
     sets: Sets = None,
     profile: Profile = False,
     trace: Trace = None,
@@ -132,8 +144,42 @@ def prepare(
 
         cfg = _config(config, sets, workers=workers, timeout=timeout)
         form = {"short_side": short_side, "clip_seconds": clip_seconds, "crf": crf, "gop": gop}
-        job = PrepareJob(inputs or None, cfg, profiler, shard_mb=shard_mb, **form)
+        job = PrepareJob(inputs or None, cfg, profiler, shard_mb=shard_mb, **form).spread(shard)
         sys.exit(console.show(job, output, overwrite=overwrite))
+
+
+@app.command()
+def join(
+    shards: Annotated[list[str], Argument(help="The output of each --shard.", metavar="RESULTS")],
+    output: Annotated[str, _option("Write all their rows here.", "FILE", "--output", "-o")],
+    inputs: OtherInputs = None,
+    overwrite: Replace = False,
+) -> None:
+    """Join a job array's outputs in input order, making sure that no row is missing."""
+    from reelgraph.jobs import console
+
+    with console.command():
+        from reelgraph.jobs.join import join
+
+        count = join(shards, output, inputs=inputs, overwrite=overwrite)
+        console.say(f"Joined {count:,} row(s) into {output}")
+
+
+@app.command()
+def export(
+    results: Results,
+    output: Annotated[str, _option("Its ending chooses the format.", "FILE.csv|.parquet", "--output", "-o")],
+    long: Annotated[bool, Option("--long", help="Give each tag a record, instead of columns.")] = False,
+    overwrite: Replace = False,
+) -> None:
+    """Write results as CSV that is safe in a spreadsheet, or as Parquet."""
+    from reelgraph.jobs import console
+
+    with console.command():
+        from reelgraph.jobs.export import export
+
+        count = export(results, output, long=long, overwrite=overwrite)
+        console.say(f"Wrote {count:,} record(s) to {output}")
 
 
 @app.command()

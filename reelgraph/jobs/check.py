@@ -12,6 +12,7 @@ from reelgraph.config.loading import ConfigSource, Overrides
 from reelgraph.jobs.job import Job
 from reelgraph.jobs.recipe import DEFAULT_RECIPE, load_with_flags
 from reelgraph.jobs.results import Row
+from reelgraph.jobs.sharding import ShardName
 from reelgraph.mappers.survey import survey
 from reelgraph.readers.entry import Entry
 from reelgraph.readers.guarded import Failure, map_entries
@@ -33,11 +34,12 @@ def check(
     overwrite: bool = False,
     workers: int | None = None,
     timeout: float | None = None,
+    shard: ShardName | None = None,
     overrides: Overrides = (),
 ) -> Generator[Row, None, None]:
     """Return an iterator of one row for each video, in order. The options are those of `reelgraph check`."""
     cfg = load_with_flags(config, overrides, workers=workers, timeout=timeout)
-    return CheckJob(inputs, cfg, quick).rows(output, overwrite=overwrite)
+    return CheckJob(inputs, cfg, quick).spread(shard).rows(output, overwrite=overwrite)
 
 
 class CheckJob(Job):

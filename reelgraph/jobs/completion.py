@@ -43,6 +43,10 @@ class OutputFiles:
         return self.rows.with_name(f".{self.rows.name}.stamps")
 
     @property
+    def origin(self) -> Path:
+        return self.rows.with_name(f".{self.rows.name}.origin")
+
+    @property
     def lock(self) -> Path:
         return self.rows.with_name(f".{self.rows.name}.lock")
 

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
-from typing import Any
+from typing import Any, Self
 
 from omegaconf import DictConfig
 
 from reelgraph.config.checking import parse
 from reelgraph.config.loading import to_plain
+from reelgraph.jobs.origin import Origin
 from reelgraph.jobs.results import Result, ResultFile, Row
+from reelgraph.jobs.sharding import Shard, ShardName
 from reelgraph.readers.entry import Entry
 from reelgraph.readers.inputs import Name, check_inputs, count_inputs, read_inputs
 from reelgraph.readers.zoo import ReaderConfig
@@ -31,13 +33,20 @@ class Job:
     def __init__(
         self, inputs: Name | Iterable[Name] | None, cfg: DictConfig, profiler: Profiler | None
     ) -> None:
-        self.cfg, self.profiler = cfg, profiler
+        self.cfg, self.profiler, self.shard = cfg, profiler, Shard()
         self.options: ReaderConfig = parse(ReaderConfig, to_plain(cfg.reader), "reader")
         inputs = self.options.list_input() if inputs is None else inputs
         self._inputs = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
         self._listing: dict[str, Any] = {"root": self.options.root, "columns": self.options.columns}
         if not isinstance(self._inputs, Iterator):
             check_inputs(self._inputs, **self._listing)
+
+    def spread(self, shard: ShardName | None = None) -> Self:
+        """Take only one shard of the inputs. Return the job."""
+        if shard is not None:
+            self.shard = Shard.parse(shard)
+            self.settings = {**self.settings, "shard": str(self.shard)}
+        return self
 
     def run(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
         """Yield one row for each entry, in order."""
@@ -55,11 +64,16 @@ class Job:
         return iter(())
 
     def entries(self) -> Iterator[Entry]:
-        """Start a pass over the inputs."""
-        return read_inputs(self._inputs, **self._listing)
+        """Start a pass over the inputs of this job's shard."""
+        return filter(self.shard.holds, self.entries_of_all_shards())
+
+    def entries_of_all_shards(self) -> Iterator[Entry]:
+        return map(self.options.with_suffix, read_inputs(self._inputs, **self._listing))
 
     def count(self) -> int:
         """Return the number of inputs. That takes a pass over every folder and list."""
+        if self.shard.count > 1:
+            return sum(map(self.shard.holds, self.entries_of_all_shards()))
         return count_inputs(self._inputs, **self._listing)
 
     def results(
@@ -73,7 +87,7 @@ class Job:
             else:
                 self._inputs = list(self._inputs)  # Resuming goes through them more than once.
                 file = stack.enter_context(ResultFile(output, self.settings, overwrite=overwrite))
-                results = file.complete(self.entries, self.run)
+                results = file.complete(self.entries, self.run, Origin.of(self._inputs, **self._listing))
             for result in _unless_hopeless(results, self.options.max_failures):
                 if "error" not in result.row:
                     self.note(result.row)

@@ -10,6 +10,7 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from reelgraph.jobs.completion import Completion, OutputFiles
+from reelgraph.jobs.origin import Origin
 from reelgraph.jobs.rows import Result, Row, encode_row, format_row
 from reelgraph.jobs.settings_file import obstacle_to_resuming, write_settings
 from reelgraph.readers.addresses import is_address, without_credentials
@@ -60,7 +61,9 @@ class ResultFile:
     def __exit__(self, *exception: object) -> None:
         self._opened.close()
 
-    def complete(self, entries: Callable[[], Iterable[Entry]], run: Run) -> Iterator[Result]:
+    def complete(
+        self, entries: Callable[[], Iterable[Entry]], run: Run, origin: Origin | None = None
+    ) -> Iterator[Result]:
         """Yield the row of every entry, in order, calling `run` at most once, for those that lack one.
 
         Each call of `entries` starts a new pass. `run` yields one row for each entry that it is given, in
@@ -78,6 +81,9 @@ class ResultFile:
                 f"{self._name}: none of its rows is for these inputs (the first is for "
                 f"{completion.first_path()!r}); write the inputs as before, {_START_AFRESH}"
             )
+        if origin:
+            with self._files.writing():
+                origin.save(self._files.origin)
         to_do = completion.to_do(self._other_than_output(entries()))
         first = next(to_do, None)
         yield from completion.kept_so_far()
@@ -93,6 +99,7 @@ class ResultFile:
             ) from None
         remove_leftovers(self._files.rows)
         remove_leftovers(self._files.settings)
+        remove_leftovers(self._files.origin)
 
     def _has_contents(self) -> bool:
         return self._files.rows.exists() and self._files.rows.stat().st_size > 0

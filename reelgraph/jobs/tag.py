@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from copy import deepcopy
 from itertools import chain, islice
 
@@ -12,10 +12,12 @@ from omegaconf import DictConfig
 from reelgraph.config.checking import ConfigError
 from reelgraph.config.loading import ConfigSource, Overrides, to_plain
 from reelgraph.graph import CalculatorGraph, GraphError, Packet
+from reelgraph.jobs.accuracy import Accuracy
 from reelgraph.jobs.job import Job
 from reelgraph.jobs.placement import batches_for, graph_for, loaded
 from reelgraph.jobs.recipe import DEFAULT_RECIPE, load_config, load_with_flags
-from reelgraph.jobs.results import Row
+from reelgraph.jobs.results import Result, Row
+from reelgraph.jobs.sharding import ShardName
 from reelgraph.models.zoo import InputSpec, Model, build_model
 from reelgraph.readers.entry import Entry
 from reelgraph.readers.inputs import Name
@@ -44,6 +46,7 @@ def tag(
     window: float | None = None,
     stride: float | None = None,
     timeout: float | None = None,
+    shard: ShardName | None = None,
     overrides: Overrides = (),
     profiler: Profiler | None = None,
 ) -> Generator[Row, None, None]:
@@ -54,7 +57,7 @@ def tag(
     """
     flags = {"top_k": top_k, "device": device, "snap": snap, "window": window, "stride": stride}
     cfg = load_with_flags(config, overrides, workers=workers, timeout=timeout, **flags)
-    return TagJob(inputs, cfg, labels, profiler).rows(output, overwrite=overwrite)
+    return TagJob(inputs, cfg, labels, profiler).spread(shard).rows(output, overwrite=overwrite)
 
 
 def model_for(cfg: DictConfig, labels: Labels | None = None) -> Model:
@@ -86,6 +89,21 @@ class TagJob(Job):
             **self._reader.options.shaping(),
             "graph": None if self._graph == default_graph else self._graph,
         }
+        self._accuracy = Accuracy(self.model.labels, self.options, cfg.model.top_k)
+
+    def entries(self) -> Iterator[Entry]:
+        return self._accuracy.watch(self.entries_of_all_shards(), self.shard.holds)
+
+    def results(
+        self, output: Name | None = None, *, overwrite: bool = False
+    ) -> Generator[Result, None, None]:
+        with closing(super().results(output, overwrite=overwrite)) as results:
+            for result in results:
+                self._accuracy.add(result.row)
+                yield result
+
+    def summarise(self) -> Iterator[str]:
+        return self._accuracy.summary()
 
     def run(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
         # A clip to each core wastes least, but a few videos are done sooner if the cores share each one.
