@@ -123,7 +123,7 @@ def _save(path, data):
 
 
 OPEN = "open-gop=1:bframes=3"
-UNEVEN = list(accumulate(islice(cycle([1, 1, 5, 1, 2, 40, 1]), 60)))
+UNEVEN = list(accumulate(islice(cycle([1, 1, 5, 1, 2, 40, 1]), 59), initial=0))
 GOPS = ["IBBPBBP", "IPBBPBP", "IP", "IBBPBBPBBP"]
 FRAGMENTS = "frag_keyframe+empty_moov+default_base_moof"
 ALT_REF = {"auto-alt-ref": 1, "lag-in-frames": 16, "cpu-used": 2, "g": 30}
