@@ -176,6 +176,26 @@ def test_run_explains_a_graph_that_it_cannot_feed(graph_file):
     assert "nothing would feed" in run("run", "xclip_k400").stderr
 
 
+def test_run_takes_mediapipes_text_and_supplies_the_configs_model(tiny_config, five_videos, tmp_path):
+    (tmp_path / "graph.pbtxt").write_text(
+        """
+        output_stream: "scores"
+        node { calculator: "DataReaderSourceCalculator" output_stream: "samples" }
+        node { calculator: "ClipsCalculator" input_stream: "samples" output_stream: "clips" }
+        node { calculator: "ImageToTensorCalculator" input_side_packet: "MODEL:model"
+               input_stream: "clips" output_stream: "tensor" }
+        node { calculator: "InferenceCalculator" input_side_packet: "MODEL:model"
+               input_stream: "tensor" output_stream: "scores" }
+        """
+    )
+    model = f"--set=model={json.dumps(json.loads(tiny_config.read_text())['model'])}"
+    reader = f"--set=reader={{filelist: {five_videos[0]}, num_frames: 4, short_side: 32}}"
+    done = run("run", tmp_path / "graph.pbtxt", model, reader)
+    assert done.returncode == 0, done.stderr
+    ((scores,),) = (row["value"] for row in rows_in(done.stdout))
+    assert len(scores) == 4 and sum(scores) == pytest.approx(1)
+
+
 def test_draw_writes_mermaid_or_dot(graph_file):
     assert run("draw", graph_file).stdout.startswith("flowchart")
     assert 'node0 -> node1 [label="frame"]' in run("draw", graph_file, "--format", "dot").stdout

@@ -1,17 +1,23 @@
 """Loads a config with all of reelgraph's own parts registered, so that every name in it can be checked."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
 from omegaconf import DictConfig
 
+import reelgraph.models.sequence
 import reelgraph.models.xclip
+import reelgraph.readers.paddle_readers
 import reelgraph.readers.video_reader  # noqa: F401
 from reelgraph.calculators import CalculatorGraph
 from reelgraph.config.checking import ConfigError
-from reelgraph.config.loading import ConfigSource, Overrides, load, register_section, to_plain
+from reelgraph.config.loading import ConfigSource, Overrides, find_config, load, register_section, to_plain
+from reelgraph.config.paddle import PaddleTranslation, is_paddle_config
 from reelgraph.graph.config import GraphConfig
-from reelgraph.readers.zoo import get_reader
+from reelgraph.graph.pbtxt import parse_pbtxt
+from reelgraph.readers import zoo
 
 __all__ = ["DEFAULT_RECIPE", "get_reader", "load_config", "load_with_flags"]
 
@@ -21,12 +27,28 @@ register_section(dict[str, Any], name="graph")
 
 
 def load_config(source: ConfigSource = DEFAULT_RECIPE, overrides: Overrides = ()) -> DictConfig:
-    """Return the config in a YAML file, a shipped recipe or a mapping, with `overrides` applied.
+    """Return the config in a YAML file, a graph's .pbtxt, a shipped recipe or a mapping, with `overrides`.
 
     An override is "dotted.key=value" or a (key, value) pair. An unknown key, a wrong type or an unknown name
-    raises `UsageError`, which names the file, the key and the nearest valid one.
+    raises `UsageError`, which names the file, the key and the nearest valid one. A file of VideoTag or
+    PaddleVideo is translated, and overrides may name its keys as well as ours.
     """
-    return load(source, overrides, _gather_graph, _check_graph)
+    if not isinstance(source, Mapping) and os.fspath(source).endswith(".pbtxt"):
+        source = {"graph": parse_pbtxt(find_config(source).read_text("utf-8", "replace"))}
+    paddle = PaddleTranslation(overrides)
+    cfg = load(source, paddle.overrides, lambda data: _gather_graph(paddle(data)), _check_graph)
+    paddle.require_used()
+    return cfg
+
+
+def get_reader(name: str, mode: zoo.Mode, cfg: Mapping[Any, Any], **options: Any) -> Any:
+    """Return the named reader's batches, as a function that starts a new pass at each call.
+
+    `cfg` is what `load_config` returns, or a config as VideoTag or PaddleVideo parse it. `options` replace
+    keys of its `reader` section, and may hold plain functions as steps.
+    """
+    config: Any = load_config(cfg) if is_paddle_config(cfg) else cfg
+    return zoo.get_reader(name, mode, config, **options)
 
 
 def load_with_flags(source: ConfigSource, overrides: Overrides, **flags: Any) -> DictConfig:

@@ -1,6 +1,7 @@
 """Runs a graph that its own sources feed, and hands on what reaches its output streams."""
 
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from threading import Lock
 from typing import Any
 
@@ -9,9 +10,9 @@ from omegaconf import DictConfig
 
 from reelgraph.config.loading import to_plain
 from reelgraph.graph import CalculatorGraph, Packet
+from reelgraph.jobs.placement import graph_for, loaded
 from reelgraph.jobs.rows import Row
 from reelgraph.jobs.tag import model_for
-from reelgraph.readers.zoo import get_reader
 from reelgraph.runtime.errors import UsageError, suggest
 from reelgraph.runtime.timing import Profiler
 
@@ -27,7 +28,7 @@ def graph_of(cfg: DictConfig, profiler: Profiler | None = None) -> CalculatorGra
 def run_graph(
     cfg: DictConfig, side_packets: Mapping[str, Any], on_row: Callable[[Row], None], profiler: Profiler | None
 ) -> None:
-    """Run the config's graph to its end. The side packets `model` and `reader` default to the config's."""
+    """Run the config's graph to its end. The side packet `model` defaults to the config's."""
     graph = graph_of(cfg, profiler)
     if graph.plan.input_streams:
         raise UsageError(
@@ -38,13 +39,7 @@ def run_graph(
     for name in side_packets:
         if name not in needed:
             raise UsageError(f"the graph takes no side packet {name!r}; {suggest(name, needed)}")
-    given = dict(side_packets)
-    if "model" in needed and "model" not in given:
-        given["model"] = model_for(cfg)
-        given["model"].load(1)
-    if "reader" in needed and "reader" not in given:
-        given["reader"] = get_reader(cfg.reader.name, "infer", cfg)
-    if missing := [name for name in needed if name not in given]:
+    if missing := [name for name in needed if name not in (*side_packets, "model")]:
         raise UsageError(
             f"the graph needs the side packet {missing[0]!r}; pass --side-packet {missing[0]}=VALUE"
         )
@@ -54,9 +49,15 @@ def run_graph(
         with one_at_a_time:
             on_row({"stream": stream, "timestamp": int(packet.timestamp), "value": _brief(packet.value)})
 
-    for stream in graph.plan.output_streams:
-        graph.observe_output_stream(stream, observe)
-    graph.run(given)
+    with ExitStack() as stack:
+        given = dict(side_packets)
+        if "model" in needed and "model" not in given:
+            model = given["model"] = model_for(cfg)
+            stack.enter_context(loaded(model, lanes=1))
+            graph = graph_for(model, to_plain(cfg.graph), cfg, profiler)
+        for stream in graph.plan.output_streams:
+            graph.observe_output_stream(stream, observe)
+        graph.run(given)
 
 
 def _brief(value: Any) -> Any:
