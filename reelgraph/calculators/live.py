@@ -1,6 +1,7 @@
 """The steps that tag a live source: frames -> a clip of the last moments, and probabilities -> tags."""
 
 from collections import deque
+from functools import partial
 from itertools import count
 from typing import Annotated, Any
 
@@ -11,7 +12,7 @@ from reelgraph.calculators.tagging import top_tags
 from reelgraph.config.checking import AtLeast, AtMost
 from reelgraph.config.configurable import configurable
 from reelgraph.graph import Calculator, Context, Contract, Timestamp, register_calculator
-from reelgraph.mappers.geometry import Resize
+from reelgraph.mappers.geometry import Geometry, Resize
 from reelgraph.mappers.planar_clip import PlanarClip
 from reelgraph.mappers.planes import Planes
 from reelgraph.mappers.samplers import segment_centres
@@ -35,7 +36,8 @@ class RecentClipCalculator(Calculator):
 
     def open(self, cc: Context) -> None:
         spec: InputSpec = cc.side_inputs["MODEL"].input
-        self._resize, self._length = Resize(spec.size, spec.size), spec.num_frames
+        self._resize = Resize(then=partial(_filling, spec.width or spec.size, spec.size))
+        self._length = spec.num_frames
         self._kept: deque[tuple[Planes, int, float]] = deque(maxlen=self._length - 1)
 
     def process(self, cc: Context) -> None:
@@ -48,6 +50,13 @@ class RecentClipCalculator(Calculator):
         cc.emit([PlanarClip(planes, list(indices), list(seconds))])
         if not self._kept or now - self._kept[-1][2] >= self._seconds / self._length:
             self._kept.append(newest)
+
+
+def _filling(width: int, height: int, geometry: Geometry) -> Geometry:
+    """Scale to the least size that covers the model's frame, and keep the middle."""
+    across, down = geometry.size
+    short_side = max(-(-width * min(across, down) // across), -(-height * min(across, down) // down))
+    return geometry.with_short_side(short_side).centred(width, height)
 
 
 @register_calculator

@@ -34,7 +34,10 @@ def choose_gpu(name: str) -> Device | None:
     if name == "auto" and not any(device.limits and not device.is_software for device in found):
         return None
     probe.find_devices_quietly()
-    return choose_device(name.partition(":")[2].strip() or None)
+    gpu = choose_device(name.partition(":")[2].strip() or None)
+    if gpu.is_software:
+        _log.warning("gl:%d is a software renderer and no GPU; --device cpu is much faster", gpu.index)
+    return gpu
 
 
 def describe_device(gpu: Device | None) -> str:

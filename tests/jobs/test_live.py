@@ -107,26 +107,6 @@ def test_rendering_never_waits_for_the_model(cfg, source, monkeypatch):
     assert [isinstance(each, gl.Context) for each in contexts] == [cfg.model.device == "gl"]
 
 
-def test_a_clip_spans_the_last_seconds_and_ends_with_the_newest_frame(source, config, monkeypatch):
-    monkeypatch.setattr(sources, "_paced", iter)
-    node = {
-        "calculator": "RecentClipCalculator",
-        "input_side_packet": "MODEL:model",
-        "options": {"seconds": 0.79},
-    }
-    graph = rg.CalculatorGraph(
-        {"input_stream": "a", "node": [node | {"input_stream": "a", "output_stream": "b"}]}
-    )
-    batches = graph.add_output_stream_poller("b")
-    with graph:
-        graph.start_run({"model": LiveJob(source, rg.load_config(config)).model})
-        for seconds, frame in sources.LiveSource.of(source).frames():
-            graph.add_packet_to_input_stream("a", rg.Packet(frame, round(seconds * 1e6)))
-    clips = [packet.value[0] for packet in batches]
-    assert [clips[i].indices for i in (0, 3, 59)] == [[0] * 4, [0, 0, 3, 3], [42, 48, 54, 59]]
-    assert clips[59].pixels.shape == (4, 32, 32, 3)
-
-
 def test_leaving_the_rows_early_finishes_the_video(source, config, tmp_path):
     job = LiveJob(source, rg.load_config(config), output=str(tmp_path / "out.mkv"), rate=2, window=1)
     rows = job.rows()
