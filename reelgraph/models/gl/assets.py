@@ -1,9 +1,10 @@
-"""The weights, scratch buffers and programs that an engine's plans share. Each goes with its last plan."""
+"""What an engine's plans share: scratch buffers; and weights and programs, which go with their last plan."""
 
 import hashlib
 from collections.abc import Hashable, Sequence
+from ctypes import c_uint
 from pathlib import Path
-from weakref import WeakSet, WeakValueDictionary
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Assets:
         self._model = model
         self._weights: WeakValueDictionary[Hashable, Buffer] = WeakValueDictionary()
         self._programs: WeakValueDictionary[str, Program] = WeakValueDictionary()
-        self._scratch: WeakSet[Buffer] = WeakSet()
+        self._scratch: dict[int, tuple[c_uint, Buffer]] = {}
 
     def weight(self, values: Known) -> Buffer:
         """Return `values` on the GPU, as row-major float32, uploading them unless they are there."""
@@ -38,16 +39,19 @@ class Assets:
             self._model.release_pages()
         return buffer
 
-    def scratch(self, sizes: Sequence[int]) -> list[Buffer]:
-        """Return distinct buffers of at least these many floats. Plans run in turn, so they share them."""
-        spare = sorted(self._scratch, key=lambda buffer: buffer.nbytes)
-        buffers = []
-        for size in sizes:
-            if buffer := next((buffer for buffer in spare if buffer.nbytes >= 4 * size), None):
-                spare.remove(buffer)
-            buffers.append(buffer or self.context.buffer(4 * size, pooled=False))
-        self._scratch.update(buffers)
-        return buffers
+    def scratch(self, number: int, size: int) -> c_uint:
+        """Return the cell that names a scratch buffer of at least `size` floats.
+
+        Plans run in turn, so they share these. One that grows is replaced, for the earlier plans too.
+        """
+        cell, buffer = self._scratch.get(number, (c_uint(), None))
+        if buffer is None or buffer.nbytes < 4 * size:
+            buffer = self.context.buffer(4 * size, pooled=False)
+            cell.value, self._scratch[number] = buffer.name, (cell, buffer)
+        return cell
+
+    def free_scratch(self) -> None:
+        self._scratch.clear()
 
     def program(self, kernel: Kernel, grid: Sequence[int]) -> Program:
         """Layers of one size have the same source, which is compiled once."""

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from reelgraph.gl import Buffer, Context, GlError
+from reelgraph.gl import GL, Buffer, Context, GlError
 from reelgraph.models.gl.assets import Assets
 from reelgraph.models.gl.kernels import Target
 from reelgraph.models.gl.onnx_file import OnnxFile
@@ -27,6 +27,8 @@ class GlEngine:
 
     An input is an array, or a float32 `Buffer` with its `shape` set, from any context of the share group,
     which is read in place. `constants` are inputs that are uploaded once and given in every run.
+    With `pad_batches`, a batch smaller than an earlier one is padded to that size rather than compiled for;
+    the first axis of every input given, and of the output, must then count items that do not interact.
     `use_shared_memory` chooses the shaders meant for hardware, and is by default true just there.
     """
 
@@ -36,6 +38,7 @@ class GlEngine:
         context: Context,
         constants: Mapping[str, NDArray[Any]] | None = None,
         *,
+        pad_batches: bool = False,
         use_shared_memory: bool | None = None,
     ) -> None:
         self.context = context
@@ -45,6 +48,7 @@ class GlEngine:
             use_shared_memory = not context.group.device.is_software
         self._target = Target(context.limits, use_shared_memory)
         self._plans: dict[frozenset[tuple[str, Shape]], Plan] = {}
+        self._pad_batches, self._largest_batch = pad_batches, 0
         self._is_open = True
         self._constants = {
             name: context.run(self._upload, values, pooled=False)
@@ -78,11 +82,26 @@ class GlEngine:
         for name, value in inputs.items():
             if isinstance(value, Buffer) and value.nbytes < 4 * math.prod(value.shape):
                 raise UsageError(f"input {name!r} has {value.nbytes} bytes, too few for {list(value.shape)}")
-        plan = self._plan({name: value.shape for name, value in inputs.items()})
-        given = {
-            name: each if isinstance(each, Buffer) else self._upload(each) for name, each in inputs.items()
-        }
-        return plan.run(self._constants | given)
+        given = {name: x if isinstance(x, Buffer) else self._upload(x) for name, x in inputs.items()}
+        count = min(len(x.shape) and x.shape[0] for x in given.values()) if self._pad_batches else 0
+        if is_short := 0 < count < self._largest_batch:
+            given = {name: self._padded(buffer) for name, buffer in given.items()}
+        output = self._plan({name: x.shape for name, x in given.items()}).run(self._constants | given)
+        if is_short:
+            output.shape = (count, *output.shape[1:])
+            output.nbytes = 4 * math.prod(output.shape)
+        return output
+
+    def _padded(self, short: Buffer) -> Buffer:
+        shape = (self._largest_batch, *short.shape[1:])
+        full = self.context.buffer(4 * math.prod(shape))
+        full.shape = shape
+        with self.context.using(reads=[short], writes=[full]):
+            source, target = GL.GL_COPY_READ_BUFFER, GL.GL_COPY_WRITE_BUFFER
+            GL.glBindBuffer(source, short.name)
+            GL.glBindBuffer(target, full.name)
+            GL.glCopyBufferSubData(source, target, 0, 0, 4 * math.prod(short.shape))
+        return full
 
     def _plan(self, given: Mapping[str, Sequence[int]]) -> Plan:
         if not self._is_open:
@@ -94,6 +113,8 @@ class GlEngine:
             self._require_declared(shapes)
             plan = Plan(self._tracer.trace(shapes, self._target), self._assets)
         self._plans[key] = plan
+        if self._pad_batches:
+            self._largest_batch = max(self._largest_batch, *(shape[0] for shape in given.values()))
         if len(self._plans) > _MOST_PLANS:
             del self._plans[next(iter(self._plans))]
         return plan
@@ -123,4 +144,5 @@ class GlEngine:
         self._is_open = False
         self._plans.clear()
         self._constants.clear()
+        self._assets.free_scratch()
         self.context.group.objects.collect()

@@ -49,9 +49,9 @@ SHARED_TILES = (
     Tile(16, 8, 1, 1, steps=16, efficiency=0.2),
 )
 DIRECT_TILES = (
-    Tile(1, 8, 16, 2, steps=1, efficiency=1.0),
-    Tile(2, 4, 4, 1, steps=1, efficiency=0.4),
-    Tile(1, 8, 1, 1, steps=1, efficiency=0.15),
+    Tile(1, 8, 8, 2, steps=1, efficiency=1.0),
+    Tile(2, 4, 4, 1, steps=1, efficiency=0.5),
+    Tile(1, 8, 1, 1, steps=1, efficiency=0.25),
 )
 # About how many work groups a large GPU runs side by side. Fewer than this take no less time.
 _GROUPS_AT_ONCE = 96
@@ -98,7 +98,7 @@ def multiply(b: Builder, left: Operand, right: Operand, *, batch_inside: bool = 
         defines,
         groups=batch * tile.count(m, n),
         is_aligned=n % 4 == 0,
-        iterations=-(-k // (4 * tile.steps)) + tile.rows * tile.quads,
+        iterations=-(-k // (4 * tile.steps)),
     )
 
 

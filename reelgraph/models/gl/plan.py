@@ -34,19 +34,15 @@ class Plan:
 
         steps = [Step([view.storage for view in each.reads], each.output.storage) for each in trace.kernels]
         numbers, sizes = share_buffers(steps, cells)
-        scratch = assets.scratch(sizes)
-        buffers = {storage: scratch[number] for storage, number in numbers.items()}
-        for storage in dict.fromkeys(storage for step in steps for storage in step.reads):
+        cells |= {storage: assets.scratch(number, sizes[number]) for storage, number in numbers.items()}
+        self._held: list[Buffer | Program] = []
+        for storage in (storage for step in steps for storage in step.reads if storage not in cells):
             if storage.values is not None:
-                buffers[storage] = assets.weight(storage.values)
-        cells |= {storage: c_uint(buffer.name) for storage, buffer in buffers.items()}
-        uses = [
-            ([buffers.get(each, each) for each in reads], buffers.get(writes, writes))
-            for reads, writes in steps
-        ]
+                self._held.append(assets.weight(storage.values))
+                cells[storage] = c_uint(self._held[-1].name)
+        uses = [([id(cells[each]) for each in reads], id(cells[writes])) for reads, writes in steps]
 
         self.dispatches, self.scratch_bytes = len(steps), 4 * sum(sizes)
-        self._held: set[Buffer | Program] = set(buffers.values())
         self._calls: list[tuple[Callable[..., None], tuple[Any, ...]]] = []
         self._record(assets, trace.kernels, steps, place_barriers(uses), cells)
 
@@ -79,7 +75,7 @@ class Plan:
         for kernel, (reads, writes), needs_barrier in zip(kernels, steps, barriers, strict=True):
             grid = fit_grid(kernel.groups, self._context.limits.group_count)
             program = assets.program(kernel, grid)
-            self._held.add(program)
+            self._held.append(program)
             if needs_barrier:
                 self._calls.append((barrier, (int(GL.GL_SHADER_STORAGE_BARRIER_BIT),)))
             self._calls.append((use, (program.name,)))

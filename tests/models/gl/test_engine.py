@@ -109,6 +109,18 @@ def test_weights_are_uploaded_once_however_many_shapes_come(context, tmp_path, m
     assert gl.live_objects() == before
 
 
+@pytest.mark.parametrize("pad_batches", [False, True])
+def test_batches_of_any_size_can_follow_each_other(context, tmp_path, pad_batches):
+    net = perceptron()
+    path, rows, programs = net.save(tmp_path, free_batch=True), net.random(40, 32), []
+    expected = OpenVinoEngine(path)({"input_0": rows})
+    with GlEngine(path, context, pad_batches=pad_batches) as engine:
+        for size in (2, 40, 2, 7, 1):
+            np.testing.assert_allclose(engine({"input_0": rows[:size]}), expected[:size], atol=1e-5)
+            programs.append(gl.live_objects()["program"])
+    assert (programs[-1] == programs[1]) == pad_batches
+
+
 def test_a_gl_error_raises_and_leaves_no_object(tmp_path):
     net, before = perceptron(), gl.live_objects()
     with pytest.raises(gl.GlError, match="while running the model"), open_group() as group:
