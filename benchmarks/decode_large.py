@@ -71,9 +71,13 @@ def sizes(source, folder):
     met = []
     for name, (target, options) in FOUR_K.items():
         ffmpeg("-i", source, "-frames:v", 24, "-an", "-s", "3840x2160", *options.split(), folder / "4k.mp4")
-        whole, cut = looped(folder / "4k.mp4", folder / "whole.mp4", 4), folder / "cut.mp4"
-        cut.write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
-        peaks = {"": apart(whole, "clip"), " in windows": apart(whole, 1), ", cut short": apart(cut, "clip")}
+        whole = looped(folder / "4k.mp4", folder / "whole.mp4", 4)
+        peaks = {"": apart(whole, "clip"), " in windows": apart(whole, 1)}
+        # Zeros near the end are found late, when the fast decoder has long had its frames.
+        data = bytearray(whole.read_bytes())
+        data[len(data) * 4 // 5 : len(data) * 5 // 6] = bytes(len(data) * 5 // 6 - len(data) * 4 // 5)
+        whole.write_bytes(data)
+        peaks[", damaged"] = apart(whole, "clip")
         for how, (_, megabytes) in peaks.items():
             met.append(verdict(f"4K {name}{how}", megabytes, target, " MB", at_most=True))
     return met

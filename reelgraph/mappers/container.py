@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -88,7 +89,10 @@ class Container:
         self._reading(lambda: self._av.seek(timestamp, stream=self.stream))
 
     def close(self) -> None:
+        """Let go of the demuxer and the decoder, which holds many frames. `reopen` still works."""
         self._av.close()
+        with suppress(AttributeError):
+            del self.stream, self.decoder
 
     def _reading(self, action: Callable[[], T]) -> T:
         """Run `action` with the shared file where this container left it."""

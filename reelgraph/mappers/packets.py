@@ -69,7 +69,8 @@ class PacketReader:
         return next(self._stream, None) is None
 
     def close(self) -> None:
-        self._kept = []
+        # Any packet would keep its stream's decoder alive.
+        self._kept, self._stream, self.first = [], iter(()), Packet()
         if self._spare:
             self._spare.close()
 
@@ -100,7 +101,8 @@ class PacketReader:
         return False
 
     def _rewind(self) -> None:
-        self.close()
+        if self._spare:
+            self._spare.close()
         self._spare = self._container.reopen()
         self._stream, self._next = self._unpack(self._spare.packets()), 0
 

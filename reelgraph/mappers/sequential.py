@@ -12,7 +12,7 @@ from reelgraph.mappers.decoder import Choose, Decoded
 from reelgraph.mappers.errors import VideoError
 from reelgraph.mappers.shortfall import shortfall
 
-_KEPT_BYTES = 100 << 20
+_KEPT_BYTES = 80 << 20
 _MAX_READ_ERRORS = 100
 _BROADCAST = {"mpegts", "mpeg"}
 _JOIN_PACKETS = 2

@@ -4,6 +4,7 @@ Sizes in bytes are the surest sign. Most headers' durations also count sound, or
 """
 
 import re
+import struct
 from collections.abc import Callable
 
 from reelgraph.mappers.container import Container
@@ -12,6 +13,7 @@ from reelgraph.mappers.source import Source
 _HEAD_BYTES = 4096
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+_FLV_FILE_SIZE = re.compile(b"\0\x08filesize\0(.{8})", re.DOTALL)
 _LONGEST_OGG_PAGE = 65307
 # The sizes of a transport stream's packets, and how far each has its sync byte from its end.
 _TS_PACKETS = {188: 188, 192: 188, 204: 204}
@@ -39,6 +41,9 @@ def _promised_bytes(container: Container) -> int:
     if container.format == "avi":
         size = int.from_bytes(head[4:8], "little")
         return size if size < 0x7FFFFFF0 else 0
+    if container.format == "flv" and (match := _FLV_FILE_SIZE.search(head)):
+        (stated,) = struct.unpack(">d", match[1])
+        return int(stated) if 0 < stated < 1 << 53 else 0
     if container.format == "asf" and (found := head.find(_ASF_FILE_PROPERTIES)) >= 0:
         is_broadcast = int.from_bytes(head[found + 88 : found + 89]) & 1
         return 0 if is_broadcast else int.from_bytes(head[found + 40 : found + 48], "little")

@@ -26,14 +26,14 @@ class SparseDecoder:
     """A `Decoder` for well-formed files. It raises `Doubt` or an FFmpeg error for any other."""
 
     def __init__(self, container: Container) -> None:
-        self._container, self._decoder = container, container.decoder
+        self._container = container
         self.size = container.header_size
         self._is_size_sure = self._has_begun = False
         self.warnings: list[str] = []
         self._reader = PacketReader(container)
         try:
             self._listing = Listing(container, self._reader)
-            self._decoder.open()  # Only then does it say whether it reorders.
+            container.decoder.open()  # Only then does it say whether it reorders.
             self._survey_start()
             self._numbering = Numbering(self._listing, container)
             if shortfall(container, sum(self._listing.last) * self._listing.tick):
@@ -81,7 +81,7 @@ class SparseDecoder:
         self, run: Run, is_wanted: bytearray, first_sound: int, due: set[int]
     ) -> Iterator[av.VideoFrame]:
         """Yield the run's frames with their numbers for `pts`, noting in `due` those that must come out."""
-        decoder, can_skip = self._decoder, self._container.codec in _CAN_SKIP
+        decoder, can_skip = self._container.decoder, self._container.codec in _CAN_SKIP
         if run.first_gop and can_skip and not self._has_begun:
             # The first packet may alone hold parameter sets, or name an encoder whose bugs need undoing.
             decoder.skip_frame = "ALL"
@@ -119,7 +119,7 @@ class SparseDecoder:
 
     def _survey_start(self) -> None:
         """Find which of the first packets show nothing, in a stream that was cut from a longer one."""
-        listing = self._listing
+        listing, decoder = self._listing, self._container.decoder
         starts_well = self._reader.first.is_keyframe and listing.pictures[0].entry
         gops = range(min(1 if starts_well else 2, len(listing.shown)))
         numbers = [listing.load(gop) for gop in gops][-1]
@@ -133,8 +133,8 @@ class SparseDecoder:
         unshown, self._has_begun = set(range(stop)), True
         for number, packet in enumerate(islice(chain.from_iterable(map(listing.read, gops)), stop)):
             packet.pts = number
-            unshown -= {frame.pts for frame in self._decoder.decode(packet)}
-        unshown -= {frame.pts for frame in self._decoder.decode(None)}
+            unshown -= {frame.pts for frame in decoder.decode(packet)}
+        unshown -= {frame.pts for frame in decoder.decode(None)}
         if pictures[numbers[0]].shown and numbers[0] in unshown:
             raise Doubt("the first keyframe shows nothing")
         for number in unshown:

@@ -60,6 +60,7 @@ class Video:
                 else:
                     self._decoder = stack.enter_context(closing(SparseDecoder(self._container)))
             except (Doubt, av.FFmpegError):
+                self._container.close()
                 self._decoder = stack.enter_context(closing(SequentialDecoder(self._container)))
             self._resources = stack.pop_all()
 
@@ -164,6 +165,9 @@ class Video:
     def _sure_decoder(self) -> SequentialDecoder | PreparedDecoder:
         """Give up the fast decoder for good."""
         decoder = self.decoder
+        if isinstance(decoder, SparseDecoder):
+            decoder.close()
+            self._container.close()
         if not isinstance(decoder, SequentialDecoder | PreparedDecoder):
             decoder = self._decoder = self._resources.enter_context(
                 closing(SequentialDecoder(self._container))
