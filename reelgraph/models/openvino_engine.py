@@ -39,6 +39,8 @@ class OpenVinoEngine:
             "ENABLE_HYPER_THREADING": True,
         }
         model = _core().compile_model(onnx_file, "CPU", settings)
+        # The first such call sets up a C++ static, and two threads that make it at once deadlock on the GIL.
+        model.output(0).get_element_type().to_dtype()
         self._idle: SimpleQueue[Any] = SimpleQueue()
         for _ in range(lanes):
             self._idle.put(model.create_infer_request())
