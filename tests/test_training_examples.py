@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -6,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+import reelgraph as rg
 from tests.gl.kit import open_group
+from tests.readers.training_kit import write_list
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -27,3 +30,20 @@ def test_shaders_give_the_augmented_batches_that_the_cpu_gives():
     open_group().close()
     levels = re.findall(r"float32 \(2, 8, 224, 224, 3\), (\S+) levels", output_of("augment_gl.py"))
     assert len(levels) == 2 and max(map(float, levels)) < 0.6
+
+
+@pytest.mark.slow
+def test_the_manual_runs_as_written(tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    for name in ("val.list", "test.list"):
+        shutil.copy(write_list(tmp_path, 4), name)
+    page, names = (EXAMPLES.parent / "docs/training.md").read_text(), {}
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(code, names)
+    assert (names["pixels"].shape, names["train"].epoch) == ((4, 8, 3, 224, 224), 3)
+    Path("mine.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    train, test = (
+        next(rg.get_reader("video", mode, rg.load_config("mine.yaml"))()) for mode in ("train", "test")
+    )
+    assert (train.labels.shape, test.pixels.shape) == ((4, 400), (4, 12, 3, 16, 224, 224))

@@ -150,8 +150,11 @@ class EpochReader:
     def _count(self, failed: Sequence[Sample], failures: list[Sample]) -> None:
         for sample in failed:
             failures.append(sample)
-            entry, reason = sample.entry, sample.failure and sample.failure.reason
-            _log.warning("%s was left out (%s): %s", entry.path, entry.where, reason)
+            assert sample.failure is not None
+            entry, reason, trace = sample.entry, sample.failure.reason, sample.failure.trace
+            _log.warning(
+                "%s was left out (%s): %s%s", entry.path, entry.where, reason, trace and f"\n{trace}"
+            )
             if len(failures) >= min(self._max_failures, len(self._table)):
                 raise UsageError(
                     f"{len(failures)} of {len(self._table)} videos have failed in this epoch, the last being "

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -28,12 +28,15 @@ class Failure:
     reason: str
     may_pass: bool = False
     """The fault may lie with the machine and not the file, so a later run tries again."""
+    trace: str = field(default="", repr=False, compare=False)
+    """The worker's traceback, for an error that points to code and not to the file."""
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
         is_ours = isinstance(error, VideoError | WorkerError)
         reason = str(error) if is_ours else f"{type(error).__name__}: {error}"
-        return cls(reason, may_pass=isinstance(error, OSError) or not isinstance(error, VideoError))
+        trace = "" if is_ours else "\n".join(getattr(error, "__notes__", ()))
+        return cls(reason, isinstance(error, OSError) or not isinstance(error, VideoError), trace)
 
     def fields(self) -> dict[str, Any]:
         """Return what an error row holds besides the path."""

@@ -16,7 +16,6 @@ import numpy as np
 from reelgraph.readers.batching import Batcher
 from reelgraph.readers.decoding import Task
 from reelgraph.readers.epochs import EpochReader, Plan
-from reelgraph.readers.passes import Pass
 from reelgraph.readers.samples import Sample
 from reelgraph.readers.xmap import WorkerError
 from reelgraph.runtime.errors import UsageError
@@ -79,8 +78,14 @@ class _Loader:
         return len(self.reader)
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        # A generator, so that an iterator which a trainer makes and never uses does not cost an epoch.
         fetch = self._from_workers if self.num_workers else self._from_reader
-        return self._pairs(self.reader.read_with(fetch, _tally))
+        with self.reader.read_with(fetch, _tally) as batches:
+            for pixels, labels, report in batches:
+                if not report.size:
+                    empty = self.reader.batcher.collate([])
+                    pixels, labels = self._tensor(empty.pixels), self._tensor(empty.labels)
+                yield pixels, labels
 
     def set_epoch(self, epoch: int) -> None:
         self.reader.set_epoch(epoch)
@@ -93,14 +98,6 @@ class _Loader:
 
     def _tensor(self, array: Any) -> Any:
         raise NotImplementedError
-
-    def _pairs(self, batches: Pass[Any]) -> Iterator[tuple[Any, Any]]:
-        with batches:
-            for pixels, labels, report in batches:
-                if not report.size:
-                    empty = self.reader.batcher.collate([])
-                    pixels, labels = self._tensor(empty.pixels), self._tensor(empty.labels)
-                yield pixels, labels
 
     def _from_reader(self, plan: Plan) -> Iterator[Any]:
         with self.reader.fetch(plan) as batches:

@@ -173,11 +173,12 @@ def test_only_training_follows_a_launcher_unasked(filelist, monkeypatch):
     assert len(reader_of(filelist, "valid")) == len(reader_of(filelist, world_size=1)) == 4
 
 
-def test_too_many_failures_or_nothing_but_failures_stop_the_run(filelist, gappy):
+def test_too_many_failures_or_nothing_but_failures_stop_the_run(filelist, gappy, caplog):
     with pytest.raises(rg.UsageError, match=r"2 of 11 videos have failed .* gone3\.mp4 \(no such file"):
         list(reader_of(gappy, "valid", max_failures=2)())
     with pytest.raises(rg.UsageError, match=r"11 of 11 .*ZeroDivisionError"):
         list(reader_of(filelist, mappers=[lambda pixels: 1 / 0])())
+    assert "in <lambda>" in caplog.text
 
 
 def test_a_file_that_kills_or_hangs_a_worker_costs_only_itself(filelist):

@@ -81,6 +81,7 @@ def test_a_loader_saves_what_it_delivered_and_not_what_it_fetched(make_loader, f
     state = loader.state_dict()
     assert contents(loader) == epochs[2]
     loader.load_state_dict(state)
+    iter(loader)
     assert contents(islice(loader, len(epochs[1]) - 1)) == epochs[1][1:]
     loader.load_state_dict(loader.state_dict() | {"done": 14})
     assert list(loader) == []
