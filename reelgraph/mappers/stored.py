@@ -28,6 +28,10 @@ class Stored(ABC):
     def stamp(self) -> int:
         """Return at once a number, below 10**18, that tells it from other videos of the same name."""
 
+    def with_suffix(self, suffix: str) -> "Stored":
+        """Return what it means if the list that named it leaves this ending out."""
+        return self
+
 
 class VirtualFile(io.RawIOBase):
     """A read-only file of `length` bytes. A subclass gives `read_at`."""

@@ -38,7 +38,7 @@ def survey(
         height, width = video.read(lambda decoder: within(decoder)[:1], Resize()).pixels.shape[1:3]
         times, damage, codec = video.times(), video.warnings, video.codec
     seconds = float(times[-1])
-    found = len(frames_between(times, start or 0, end or seconds)) if (start or 0) < seconds else 0
+    found = len(frames_between(times.data, start or 0, end or seconds)) if (start or 0) < seconds else 0
     shortness = (
         [f"the video is short: {found} of the {num_frames} frames wanted"] if found < num_frames else []
     )

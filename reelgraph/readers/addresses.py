@@ -5,13 +5,13 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from hashlib import blake2b
-from importlib.util import find_spec
 from typing import BinaryIO, NamedTuple, cast
 from urllib.parse import unquote
 
 from reelgraph.mappers.stored import Stored
 from reelgraph.readers.entry import is_video_name
 from reelgraph.runtime.errors import UsageError
+from reelgraph.runtime.extras import require_extra
 
 _LIBRARIES = {"http": "aiohttp", "https": "aiohttp", "s3": "s3fs"}
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{1,31}://"
@@ -97,6 +97,10 @@ class Address(Stored):
         lasting = ascii(str(parts._replace(user="", query=naming))).encode()
         return int.from_bytes(blake2b(lasting, digest_size=7).digest())
 
+    def with_suffix(self, suffix: str) -> "Address":
+        parts = Parts.of(self.secret)
+        return Address(str(parts._replace(path=parts.path + suffix)))
+
     def parent(self) -> "Address":
         """Return the folder that it lies in. A signature is for one file, and is left behind."""
         parts = Parts.of(self.secret)
@@ -149,5 +153,5 @@ def scrubbed(message: str) -> str:
 def _require_library(scheme: str) -> None:
     if scheme not in _LIBRARIES:
         raise UsageError(_fault_in(f"{scheme}://"))
-    if not (find_spec("fsspec") and find_spec(_LIBRARIES[scheme])):
-        raise UsageError(f"{scheme}:// addresses need an extra; run: pip install 'reelgraph[remote]'")
+    for library in ("fsspec", _LIBRARIES[scheme]):
+        require_extra(library, f"an {scheme}:// address", "remote")

@@ -46,7 +46,7 @@ class Folder:
             return
         try:
             with os.scandir(folder) as children:
-                kept = sorted((child.name, _is_folder(child)) for child in children if _is_wanted(child))
+                kept = sorted((child.name, _is_folder(child)) for child in children if is_wanted(child))
         except OSError as error:
             yield Entry(written, folder, where=self.name, error=f"cannot read the folder: {error.strerror}")
             return
@@ -89,7 +89,8 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
 
 
-def _is_wanted(child: os.DirEntry[str]) -> bool:
+def is_wanted(child: os.DirEntry[str]) -> bool:
+    """Say whether it is a video or a folder that a walk would go into."""
     if _is_hidden(child.name):
         return False
     # A broken link stays, so that it gets an error row. A pipe would block whoever opened it.

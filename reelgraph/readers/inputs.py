@@ -9,7 +9,7 @@ from reelgraph.readers.addresses import Address, is_address, resolve_address
 from reelgraph.readers.columns import Columns
 from reelgraph.readers.entry import Entry, is_video_name, mentions_video
 from reelgraph.readers.file_list import LIST_SUFFIXES, FileList
-from reelgraph.readers.folder import BucketFolder, Folder
+from reelgraph.readers.folder import BucketFolder, Folder, is_wanted
 from reelgraph.readers.prepared import PreparedFolder, is_prepared
 from reelgraph.runtime.errors import UsageError
 
@@ -76,7 +76,9 @@ def _sources(
         on_disk = os.path.expanduser(name)  # noqa: PTH111 (pathlib would tidy the name as well)
         kind = _file_type(on_disk)
         if kind == stat.S_IFDIR:
-            yield PreparedFolder(on_disk) if is_prepared(on_disk) else Folder(on_disk)
+            yield from (
+                map(PreparedFolder, parts) if (parts := _prepared_parts(on_disk)) else [Folder(on_disk)]
+            )
         # Only the name makes a list. Going by contents would let a broken download name other files.
         elif _is_list_name(name) or kind in (stat.S_IFIFO, stat.S_IFCHR):
             yield FileList(on_disk, root=root, columns=chosen)
@@ -84,6 +86,21 @@ def _sources(
             file = Path(on_disk).absolute()
             error = _misnamed_list(file) if kind == stat.S_IFREG and not is_video_name(name) else None
             yield (Entry(name, str(file), where=name, error=error),)
+
+
+def _prepared_parts(folder: str) -> list[str]:
+    """Return the folder if it is prepared, or else its subfolders if all are and it has no videos."""
+    if is_prepared(folder):
+        return [folder]
+    parts = []
+    if not os.access(folder, os.R_OK):
+        return []
+    with os.scandir(folder) as children:
+        for child in filter(is_wanted, children):
+            if not is_prepared(child.path):
+                return []
+            parts.append(child.path)
+    return sorted(parts)
 
 
 def _remote_source(name: str, root: Name | None, columns: Columns) -> _Source:

@@ -53,7 +53,7 @@ class PreparedFolder:
 
     def __init__(self, name: str | os.PathLike[str]) -> None:
         self.name = os.fspath(name)
-        self.manifest = read_manifest(name)
+        self.manifest = read_manifest(self.name)
         self._folder = Path(name).absolute()
         if not self.manifest["finished"]:
             raise UsageError(

@@ -101,7 +101,7 @@ def test_a_remote_root_leads_a_local_list_there(tmp_path):
 
 def test_a_missing_extra_gives_its_install_command(monkeypatch):
     addresses._require_library.cache_clear()
-    monkeypatch.setattr(addresses, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "s3fs", None)
     with pytest.raises(UsageError, match=r"pip install 'reelgraph\[remote\]'"):
         read_inputs(["s3://bucket/a.mp4"])
 

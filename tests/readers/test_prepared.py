@@ -202,6 +202,14 @@ def test_clips_are_the_windows_of_the_original(originals, tmp_path):
         )
 
 
+def test_a_folder_of_prepared_folders_is_one_dataset_unless_it_has_videos_too(five_videos, tmp_path):
+    for name, videos in (("b", five_videos[3:]), ("a", five_videos[:3])):
+        rg.prepare(videos, output=tmp_path / name, workers=1)
+    assert [entry.path for entry in read_inputs([tmp_path])] == five_videos
+    write_video(tmp_path / "new.mp4", 1)
+    assert [entry.path for entry in read_inputs([tmp_path])] == [f"{tmp_path}/new.mp4"]
+
+
 def test_a_prepared_folder_can_be_prepared_again(prepared, tmp_path):
     def clips(folder):
         found = (rg.load_clip(e.file, start=e.start, end=e.end) for e in rg.PreparedFolder(folder))
@@ -290,4 +298,6 @@ def test_real_videos_keep_their_frames_times_and_looks(public_videos, tmp_path):
             wanted = [0, len(video) // 3, -1]
             pixels = video.frames_at(wanted)
             expected = original.frames_at(wanted, short_side=min(pixels.shape[1:3]))
-            assert psnr(pixels, expected) > 24, entry.path
+            # Some are test patterns, whose pure colours no 4:2:0 video can keep sharp.
+            assert psnr(pixels @ (luma := [0.2126, 0.7152, 0.0722]), expected @ luma) > 28, entry.path
+            assert np.abs(pixels.mean((0, 1, 2)) - expected.mean((0, 1, 2))).max() < 4, entry.path

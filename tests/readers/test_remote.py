@@ -1,7 +1,10 @@
 import io
 import logging
 import random
+import shutil
 import socket
+import ssl
+import subprocess
 import traceback
 from pathlib import Path
 
@@ -163,6 +166,26 @@ def test_redirects_lead_only_to_the_web_and_leave_the_password_behind(web, five_
             with pytest.raises(VideoAccessError, match="redirects"):
                 clip_at(f"http://me:p%2Fw%401@{web.host}/{name}")
         assert [headers["Authorization"] for _, headers in other.requests] == [None]
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs the openssl program")
+def test_https_is_read_only_with_a_trusted_certificate(web, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with serving(context) as secure:
+        secure.files, address = web.files, f"https://{secure.host}/0.mp4"
+        assert "certificate" in next(rg.check(address))["error"]
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert next(rg.check(address))["num_frames"] == 20
+
+
+def test_a_list_without_endings_gets_its_suffix_on_a_remote_root(web, tmp_path):
+    (tmp_path / "list.txt").write_text("1 0")
+    overrides = [("reader.root", f"{web.url}?sig=1"), ("reader.suffix", ".mp4")]
+    assert next(rg.check(tmp_path / "list.txt", overrides=overrides))["num_frames"] == 30
 
 
 def test_a_remote_list_never_names_a_local_file(web, five_videos, tmp_path, monkeypatch):

@@ -27,8 +27,10 @@ class Web(ThreadingHTTPServer):
 
 
 @contextmanager
-def serving():
+def serving(tls=None):
     with Web() as web:
+        if tls:
+            web.socket = tls.wrap_socket(web.socket, server_side=True)
         threading.Thread(target=web.serve_forever, args=[0.01], daemon=True).start()
         yield web
         web.stopping.set()
@@ -79,10 +81,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in (headers | {"Content_Length": len(body)}).items():
             self.send_header(name.replace("_", "-"), str(value))
-        self.end_headers()
         if trouble == "drop":
             body, self.close_connection = body[: len(body) // 2], True
         self.server.sent += len(body)
+        self.end_headers()
         with suppress(OSError):
             self.wfile.write(body if self.command == "GET" else b"")
 
