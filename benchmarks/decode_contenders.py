@@ -39,7 +39,7 @@ def decord_clip(path, frames):
 def reelgraph_clip(path, frames, snap=False):
     from reelgraph import load_clip
 
-    return load_clip(path, frames, frames, short_side=SIZE, crop_size=SIZE, snap=snap).pixels
+    return load_clip(path, frames, short_side=SIZE, crop_size=SIZE, snap=snap).pixels
 
 
 CONTENDERS = {

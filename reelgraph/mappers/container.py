@@ -4,7 +4,6 @@ import errno
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import av
@@ -110,9 +109,7 @@ class Container:
             self._position = file.tell()
 
     def _open(self, options: dict[str, str]) -> InputContainer:
-        # FFmpeg gets the file's own methods. A Ctrl-C that landed in a Python callback would be swallowed.
-        file, name = self.source.file, f"video{self.source.suffix}"
-        handle: Any = SimpleNamespace(name=name, read=file.read, seek=file.seek, tell=file.tell)
+        handle: Any = self.source.handle
         self._position = 0
         try:
             opened = self._reading(
@@ -131,6 +128,8 @@ class Container:
         if self.format not in _FORMATS_WITH_HEADERS or len(videos) != 1:
             return False
         decoder = videos[0].codec_context
+        if not 0 < (videos[0].guessed_rate or 0) < 1000:  # Where no rate is stated, it guesses the clock's.
+            return False
         return bool(decoder and decoder.codec.canonical_name in _CODECS_WITH_HEADERS and decoder.width)
 
 

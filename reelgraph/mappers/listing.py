@@ -30,8 +30,13 @@ class Listing:
         self.tick = container.tick
         """The unit of `pts`, in seconds."""
         self._reset()
-        if not (self._is_worth_indexing() and self._list_from_index()):
-            self._list_by_reading()
+        if self._is_worth_indexing():
+            try:
+                self._list_from_index()
+                return
+            except (Doubt, OverflowError):
+                self._reset()
+        self._list_by_reading()
 
     def load(self, gop: int) -> range:
         """Return the numbers of a GOP's packets, having filled in their `pts` and `pictures`."""
@@ -83,37 +88,32 @@ class Listing:
             return container.format in ("mov", "avi")
         return container.format == "mov" and container.codec in _COUNTED_BY_INDEX
 
-    def _list_from_index(self) -> bool:
+    def _list_from_index(self) -> None:
         entries, first = self._container.stream.index_entries, self._reader.first
         # One pass takes both, since making the entries is most of what a long file costs.
         both = np.fromiter((e.timestamp << 2 | e.flags & 3 for e in entries), np.int64, len(entries))
         flags, steps = (both & 3).astype(np.uint8).tobytes(), np.diff(both >> 2)
         if not len(steps) or first.pts is None or first.pos is None:
-            return False
+            raise Doubt("there is no index")
         if steps.min() <= 1 and steps.mean() > 10:
-            return False  # Muxers set frames one tick apart to get past a bad splice, where some may be lost.
+            raise Doubt("frames were set one tick apart to get past a bad splice, where some may be lost")
         keys = flags.replace(bytes([_KEYFRAME | _DISCARD]), bytes([_KEYFRAME]))
         # The index holds decoding times, but seeking goes by presentation times. AVI's points at headers.
         delay, header = first.pts - entries[0].timestamp, first.pos - entries[0].pos
         start = 0
-        try:
-            while start < len(flags):
-                stop, entry = keys.find(_KEYFRAME, start + 1) % (len(flags) + 1), entries[start]
-                self._begin_gop(start, entry.pos + header, entry.timestamp + delay)
-                self.shown[-1] = flags.count(0, start, stop) + (flags[start] == _KEYFRAME)
-                start = stop
-            self._starts.append(len(flags))
-            self.pts, self.pictures = array("q", [0]) * len(flags), [UNSHOWN] * len(flags)
-            self._loaded = bytearray(len(self.shown))
-            self.load(0)
-            # A file that was cut short has less than its index says, and a fragmented one may have more.
-            self.load(len(self.shown) - 1)
-            if not self._reader.is_at_end():
-                raise Doubt("the index does not cover the file")
-        except Doubt:
-            self._reset()
-            return False
-        return True
+        while start < len(flags):
+            stop, entry = keys.find(_KEYFRAME, start + 1) % (len(flags) + 1), entries[start]
+            self._begin_gop(start, entry.pos + header, entry.timestamp + delay)
+            self.shown[-1] = flags.count(0, start, stop) + (flags[start] == _KEYFRAME)
+            start = stop
+        self._starts.append(len(flags))
+        self.pts, self.pictures = array("q", [0]) * len(flags), [UNSHOWN] * len(flags)
+        self._loaded = bytearray(len(self.shown))
+        self.load(0)
+        # A file that was cut short has less than its index says, and a fragmented one may have more.
+        self.load(len(self.shown) - 1)
+        if not self._reader.is_at_end():
+            raise Doubt("the index does not cover the file")
 
     def _list_by_reading(self) -> None:
         pts, pictures, shown, inspect = self.pts, self.pictures, self.shown, self._inspect

@@ -1,15 +1,22 @@
 """The bytes of a video, from a path, from memory or from a file object."""
 
+import ctypes
 import io
 import os
 import stat
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import BinaryIO
 
 from reelgraph.mappers.errors import VideoAccessError, VideoError
 from reelgraph.mappers.stored import Stored
 
 VideoInput = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | Stored
+
+_lseek = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int, ctypes.c_int64, ctypes.c_int)(
+    ("lseek", ctypes.CDLL(None))
+)
 
 
 class Source:
@@ -30,8 +37,12 @@ class Source:
         else:
             self.file = io.BytesIO(source.read())
         suffix = Path(name).suffix
-        self.suffix = suffix if suffix[1:].isalnum() else ""
-        """The ending of the file's name, which is all of the name that FFmpeg gets to see."""
+        # PyAV swallows a Ctrl-C that lands in a Python callback, and prints the errors of any other. So
+        # FFmpeg gets built-in functions, and a seek that answers a damaged file's impossible offset with -1.
+        seek = partial(_lseek, self.file.fileno()) if type(self.file) is io.FileIO else self.file.seek
+        self.handle = SimpleNamespace(read=self.file.read, seek=seek, tell=self.file.tell)
+        """What FFmpeg reads through. Of the name, it sees only the ending."""
+        self.handle.name = f"video{suffix}" if suffix[1:].isalnum() else "video"
         self.file.seek(0, io.SEEK_END)
         self.size = self.file.tell()
 

@@ -3,6 +3,7 @@ import io
 import os
 import signal
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from reelgraph import Video, VideoError, load_clip
 from reelgraph.mappers import packets
 from reelgraph.mappers.errors import VideoAccessError
+from reelgraph.mappers.source import Source
 from tests.media import numbers_of, write_video
 
 CENTRES = [7, 22, 37, 52]
@@ -120,3 +122,9 @@ def test_ctrl_c_is_never_swallowed_by_ffmpegs_reading(tmp_path):
             for _ in range(1000):
                 Video(path).close()
         timer.join()
+
+
+def test_an_impossible_offset_is_refused_without_an_exception(tmp_path):
+    with closing(Source(write_video(tmp_path / "a.mp4", 1))) as source:
+        assert source.handle.seek(-1, os.SEEK_SET) == -1
+        assert source.handle.seek(1 << 33, os.SEEK_SET) == source.file.tell() == 1 << 33

@@ -41,7 +41,7 @@ def display_order(pictures: Sequence[Picture]) -> NDArray[np.intp]:
     """Return the places of these pictures, given in decoding order, as they are shown."""
     if orders := [picture.order for picture in pictures if picture.order is not None]:
         return np.argsort(orders, kind="stable")
-    reordered = np.array([picture.reordered for picture in pictures])
+    reordered = np.array([picture.reordered for picture in pictures], bool)
     return np.argsort(2 * np.cumsum(~reordered) - reordered, kind="stable")
 
 
