@@ -8,6 +8,7 @@ setup(
     package_data={
         "reelgraph": ["py.typed", "*.pyi", "**/*.glsl"],
         "reelgraph.configs": ["*.yaml"],
+        "reelgraph.jobs": ["report.html", "report.css", "report.js"],
         "reelgraph.models": ["*.txt"],
     },
 )

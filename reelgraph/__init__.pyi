@@ -18,9 +18,11 @@ from .graph import register_subgraph as register_subgraph
 from .jobs.check import check as check
 from .jobs.export import export as export
 from .jobs.join import join as join
+from .jobs.extract import extract as extract
 from .jobs.prepare import prepare as prepare
 from .jobs.recipe import get_reader as get_reader
 from .jobs.recipe import load_config as load_config
+from .jobs.report import report as report
 from .jobs.tag import tag as tag
 from .mappers.clips import load_clip as load_clip
 from .mappers.clips import load_windows as load_windows

@@ -42,6 +42,7 @@ Device = Annotated[
     str | None, _option("Where the model runs. Default: a GPU if there is one.", "auto|cpu|gl|gl:N")
 ]
 Shard = Annotated[str | None, _option("Take only part I of N, from 0, for a job array.", "I/N")]
+Ray = Annotated[bool, Option("--ray", help="Run on the Ray cluster at $RAY_ADDRESS, or else a local one.")]
 Results = Annotated[str, Argument(help="The JSON Lines that a job wrote.", metavar="RESULTS")]
 OtherInputs = Annotated[
     list[str] | None,
@@ -50,6 +51,11 @@ OtherInputs = Annotated[
 Replace = Annotated[bool, Option("--overwrite", help="Replace the output.")]
 Profile = Annotated[bool, Option("--profile", help="Print each stage's time, and name the bottleneck.")]
 Trace = Annotated[str | None, _option("As --profile, and write a trace that Perfetto opens.", "FILE")]
+
+
+class Per(StrEnum):
+    frame = "frame"
+    video = "video"
 
 
 class Drawing(StrEnum):
@@ -64,6 +70,7 @@ def tag(
     labels: Labels = None,
     top_k: Annotated[int | None, _option("Tags for each video. Default: 5.", "K")] = None,
     output: Output = None,
+    save_dir: Annotated[str | None, _option("Also write VideoTag's file for each video.", "FOLDER")] = None,
     overwrite: Overwrite = False,
     device: Device = None,
     workers: Workers = None,
@@ -74,6 +81,7 @@ def tag(
     ] = None,
     timeout: Timeout = None,
     shard: Shard = None,
+    ray: Ray = False,
     sets: Sets = None,
     profile: Profile = False,
     trace: Trace = None,
@@ -82,11 +90,49 @@ def tag(
     from reelgraph.jobs import console
 
     with console.command(), console.profiling(profile, trace) as profiler:
+        from reelgraph.jobs.save_dir import SaveDirJob
         from reelgraph.jobs.tag import TagJob
 
         flags = {"top_k": top_k, "device": device, "snap": snap or None, "window": window, "stride": stride}
         cfg = _config(config, sets, workers=workers, timeout=timeout, **flags)
-        job = TagJob(inputs or None, cfg, labels, profiler).spread(shard)
+        job = TagJob(inputs or None, cfg, labels, profiler).spread(shard, ray)
+        sys.exit(console.show(SaveDirJob(job, save_dir) if save_dir else job, output, overwrite=overwrite))
+
+
+@app.command()
+def extract(
+    output: Annotated[
+        str, _option("The folder for the files. The same command continues it.", "FOLDER", "--output", "-o")
+    ],
+    inputs: Inputs = None,
+    config: Config = "extract",
+    per: Annotated[
+        Per, Option(help="Save a vector for each sampled frame, or one for the video.")
+    ] = Per.frame,
+    overwrite: Overwrite = False,
+    device: Device = None,
+    workers: Workers = None,
+    window: Annotated[float | None, _option("Sample each stretch of this length apart.", "SECONDS")] = None,
+    stride: Annotated[
+        float | None, _option("The step between windows. Default: their length.", "SECONDS")
+    ] = None,
+    timeout: Timeout = None,
+    shard: Shard = None,
+    ray: Ray = False,
+    sets: Sets = None,
+    profile: Profile = False,
+    trace: Trace = None,
+) -> None:
+    """Save each video's features as a .npy file: ResNet-50's, or those of any config's model."""
+    from reelgraph.jobs import console
+
+    with console.command(), console.profiling(profile, trace) as profiler:
+        from reelgraph.jobs.extract import ExtractJob
+
+        cfg = _config(
+            config, sets, workers=workers, timeout=timeout, device=device, window=window, stride=stride
+        )
+        job = ExtractJob(inputs or None, cfg, per.value, profiler).spread(shard, ray)
         sys.exit(console.show(job, output, overwrite=overwrite))
 
 
@@ -100,6 +146,7 @@ def check(
     workers: Workers = None,
     timeout: Timeout = None,
     shard: Shard = None,
+    ray: Ray = False,
     sets: Sets = None,
     profile: Profile = False,
     trace: Trace = None,
@@ -111,7 +158,7 @@ def check(
         from reelgraph.jobs.check import CheckJob
 
         cfg = _config(config, sets, workers=workers, timeout=timeout)
-        job = CheckJob(inputs or None, cfg, quick, profiler).spread(shard)
+        job = CheckJob(inputs or None, cfg, quick, profiler).spread(shard, ray)
         sys.exit(console.show(job, output, overwrite=overwrite))
 
 
@@ -132,6 +179,7 @@ def prepare(
     workers: Workers = None,
     timeout: Timeout = None,
     shard: Shard = None,
+    ray: Ray = False,
     sets: Sets = None,
     profile: Profile = False,
     trace: Trace = None,
@@ -144,7 +192,7 @@ def prepare(
 
         cfg = _config(config, sets, workers=workers, timeout=timeout)
         form = {"short_side": short_side, "clip_seconds": clip_seconds, "crf": crf, "gop": gop}
-        job = PrepareJob(inputs or None, cfg, profiler, shard_mb=shard_mb, **form).spread(shard)
+        job = PrepareJob(inputs or None, cfg, profiler, shard_mb=shard_mb, **form).spread(shard, ray)
         sys.exit(console.show(job, output, overwrite=overwrite))
 
 
@@ -163,6 +211,34 @@ def join(
 
         count = join(shards, output, inputs=inputs, overwrite=overwrite)
         console.say(f"Joined {count:,} row(s) into {output}")
+
+
+@app.command()
+def report(
+    results: Results,
+    output: Annotated[
+        str | None, _option("Default: beside the results.", "FILE.html", "--output", "-o")
+    ] = None,
+    strips: Annotated[str, Option(help="Show the frames of this many videos.", metavar="N|all")] = "500",
+    inputs: OtherInputs = None,
+    root: Annotated[str | None, _option("Where a list's videos are now.", "FOLDER")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a file that is not a report.")] = False,
+    workers: Workers = None,
+    timeout: Timeout = None,
+) -> None:
+    """Write a page, which works offline, for searching results and seeing each video's frames and tags."""
+    from reelgraph.jobs import console
+
+    with console.command():
+        from reelgraph.jobs.report import report
+
+        how: dict[str, Any] = {
+            "strips": strips,
+            "overwrite": overwrite,
+            "workers": workers,
+            "timeout": timeout,
+        }
+        console.say(f"Wrote {report(results, output, inputs=inputs, root=root, **how).as_uri()}")
 
 
 @app.command()

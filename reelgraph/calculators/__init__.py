@@ -8,6 +8,7 @@ from reelgraph.calculators import (  # noqa: F401
     rates,
     reader_source,
     routing,
+    stages,
     tagging,
     video_io,
 )

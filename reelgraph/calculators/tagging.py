@@ -39,11 +39,9 @@ class ImageToTensorCalculator(Calculator):
     def open(self, cc: Context) -> None:
         model: Model = cc.side_inputs["MODEL"]
         self._spec = spec = model.input
-        self._shape = (spec.num_frames, spec.size, spec.size, 3)
+        self._shape = (spec.num_frames, spec.size, width := spec.width or spec.size, 3)
         # Spelt out along a whole row, since NumPy is several times slower when it loops over three values.
-        mean, std = (
-            np.tile(np.array(values, np.float32), (spec.size, 1)) for values in (spec.mean, spec.std)
-        )
+        mean, std = (np.tile(np.array(values, np.float32), (width, 1)) for values in (spec.mean, spec.std))
         self._scale, self._shift = 1 / (255 * std), mean / std
 
     def process(self, cc: Context) -> None:
@@ -66,7 +64,9 @@ class ImageToTensorCalculator(Calculator):
 class InferenceCalculator(Calculator):
     """Gives the model's probabilities `[clips, labels]`. Calls may overlap, under `max_in_flight`."""
 
-    contract = Contract(inputs={0: _TENSOR}, outputs={0: np.ndarray}, side_inputs={"MODEL": Any}, offset=0)
+    contract = Contract(
+        inputs={0: _TENSOR | list}, outputs={0: np.ndarray}, side_inputs={"MODEL": Any}, offset=0
+    )
 
     def process(self, cc: Context) -> None:
         model, tensor = cc.side_inputs["MODEL"], cc.inputs[0].value

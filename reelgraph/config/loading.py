@@ -99,10 +99,13 @@ class _Draft:
             self.add_file(path, heirs)
         for module in _names(data.pop("imports", None), "imports", origin):
             self.imports.setdefault(locate_module(module, folder), origin)
-        data = self._translate(data)
+        try:
+            data = self._translate(data)
+        except ConfigError as error:
+            raise ConfigError(error.key, error.problem, origin) from None
         # A section whose lines are all commented out reads as null, and should change nothing.
         data = {key: value for key, value in data.items() if value is not None or key not in self.data}
-        self.data = _merge(self.data, data)
+        self.data = merge(self.data, data)
         self.origins.update(dict.fromkeys(_keys(data), origin))
 
     def override(self, override: str | tuple[str, Any]) -> None:
@@ -115,7 +118,7 @@ class _Draft:
         if key == "imports":
             self.add({key: value}, Path(), origin)
             return
-        self.data = _set(self.data, key.split("."), value, key, origin)
+        self.data = set_key(self.data, key.split("."), value, key, origin)
         self.origins.update(dict.fromkeys([key, *_keys(value, key)], origin))
 
     def origin_of(self, key: str) -> str:
@@ -152,25 +155,25 @@ def _names(value: Any, key: str, origin: str) -> list[str]:
     return [names] if isinstance(names, str) else names or []
 
 
-def _merge(base: Any, new: Any) -> Any:
+def merge(base: Any, new: Any) -> Any:
     """Mappings merge key by key; anything else replaces."""
     if isinstance(base, dict) and isinstance(new, dict):
-        return base | {key: _merge(base.get(key), value) for key, value in new.items()}
+        return base | {key: merge(base.get(key), value) for key, value in new.items()}
     return new
 
 
-def _set(data: Any, path: list[str], value: Any, key: str, origin: str) -> Any:
+def set_key(data: Any, path: list[str], value: Any, key: str, origin: str) -> Any:
     if not path:
-        return _merge(data, value)
+        return merge(data, value)
     step, *rest = path
     if isinstance(data, list):
         if not step.isdecimal() or int(step) >= len(data):
             raise ConfigError(key, f"needs a position below {len(data)} in place of {step!r}", origin)
         return [
-            _set(item, rest, value, key, origin) if i == int(step) else item for i, item in enumerate(data)
+            set_key(item, rest, value, key, origin) if i == int(step) else item for i, item in enumerate(data)
         ]
     data = data if isinstance(data, dict) else {}
-    return data | {step: _set(data.get(step), rest, value, key, origin)}
+    return data | {step: set_key(data.get(step), rest, value, key, origin)}
 
 
 def _keys(data: Any, parent: str = "") -> Iterator[str]:

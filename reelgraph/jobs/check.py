@@ -35,11 +35,12 @@ def check(
     workers: int | None = None,
     timeout: float | None = None,
     shard: ShardName | None = None,
+    ray: bool = False,
     overrides: Overrides = (),
 ) -> Generator[Row, None, None]:
     """Return an iterator of one row for each video, in order. The options are those of `reelgraph check`."""
     cfg = load_with_flags(config, overrides, workers=workers, timeout=timeout)
-    return CheckJob(inputs, cfg, quick).spread(shard).rows(output, overwrite=overwrite)
+    return CheckJob(inputs, cfg, quick).spread(shard, ray).rows(output, overwrite=overwrite)
 
 
 class CheckJob(Job):
@@ -58,6 +59,7 @@ class CheckJob(Job):
             "stream": self.options.stream,
             "quick": quick,
         }
+        self.arguments = {"cfg": cfg, "quick": quick}
         self.settings = {"job": "check", **self._how}
         self.description = "Checked by decoding " + ("the sampled frames" if quick else "every frame")
         self._counts: dict[str, Counter[str]] = {

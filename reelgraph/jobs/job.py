@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from importlib.util import find_spec
 from typing import Any, Self
 
 from omegaconf import DictConfig
@@ -29,11 +30,16 @@ class Job:
     """As JSON values, all that shapes a row."""
     description: str
     """What it does, for the closing summary."""
+    arguments: Mapping[str, Any]
+    """What its constructor needs, besides inputs, to build the same job in a Ray worker."""
+    output_attributes: tuple[str, ...] = ()
+    """The attributes that `results` sets and `work` needs, which a Ray worker is sent too."""
 
     def __init__(
         self, inputs: Name | Iterable[Name] | None, cfg: DictConfig, profiler: Profiler | None
     ) -> None:
         self.cfg, self.profiler, self.shard = cfg, profiler, Shard()
+        self.arguments, self._on_ray = {"cfg": cfg}, False
         self.options: ReaderConfig = parse(ReaderConfig, to_plain(cfg.reader), "reader")
         inputs = self.options.list_input() if inputs is None else inputs
         self._inputs = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
@@ -41,8 +47,13 @@ class Job:
         if not isinstance(self._inputs, Iterator):
             check_inputs(self._inputs, **self._listing)
 
-    def spread(self, shard: ShardName | None = None) -> Self:
-        """Take only one shard of the inputs. Return the job."""
+    def spread(self, shard: ShardName | None = None, ray: bool = False) -> Self:
+        """Take only one shard of the inputs, or work on a Ray cluster, or both. Return the job."""
+        if ray and not find_spec("ray"):
+            raise UsageError("--ray needs an extra; run: pip install 'reelgraph[ray]'")
+        if ray and self.profiler:
+            raise UsageError("--profile and --trace see only this process; use them on a run without --ray")
+        self._on_ray = ray
         if shard is not None:
             self.shard = Shard.parse(shard)
             self.settings = {**self.settings, "shard": str(self.shard)}
@@ -51,6 +62,20 @@ class Job:
     def run(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
         """Yield one row for each entry, in order."""
         raise NotImplementedError
+
+    def work(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
+        """Do the part of `run` that any machine can. `store` does the rest, on each row in order."""
+        return self.run(entries)
+
+    def store(self, entry: Entry, row: Row) -> Row:
+        return row
+
+    def warmed(self) -> AbstractContextManager[None]:
+        """Keep what `work` would load each time, for the length of the block."""
+        return nullcontext()
+
+    def can_use_gpu(self) -> bool:
+        return False
 
     def describe(self, row: Row) -> Iterator[tuple[str, str]]:
         """Yield the lines that show a row without an error in a table: each a heading and some text."""
@@ -82,12 +107,12 @@ class Job:
         """Yield every input's row. With an `output`, rows are saved, and saved ones are not redone."""
         with ExitStack() as stack:
             if output is None:
-                rows = stack.enter_context(closing(self.run(self.entries())))
+                rows = stack.enter_context(closing(self._run(self.entries())))
                 results: Iterator[Result] = (Result(row, kept=False) for row in rows)
             else:
                 self._inputs = list(self._inputs)  # Resuming goes through them more than once.
                 file = stack.enter_context(ResultFile(output, self.settings, overwrite=overwrite))
-                results = file.complete(self.entries, self.run, Origin.of(self._inputs, **self._listing))
+                results = file.complete(self.entries, self._run, Origin.of(self._inputs, **self._listing))
             for result in _unless_hopeless(results, self.options.max_failures):
                 if "error" not in result.row:
                     self.note(result.row)
@@ -96,6 +121,13 @@ class Job:
     def rows(self, output: Name | None = None, *, overwrite: bool = False) -> Generator[Row, None, None]:
         with closing(self.results(output, overwrite=overwrite)) as results:
             yield from (result.row for result in results)
+
+    def _run(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
+        if not self._on_ray:
+            return self.run(entries)
+        from reelgraph.jobs.ray_driver import run_on_ray
+
+        return run_on_ray(self, entries)
 
 
 def _unless_hopeless(results: Iterator[Result], limit: int) -> Iterator[Result]:

@@ -70,12 +70,12 @@ def place(config: dict[str, Any], plan: GraphPlan, device: int) -> dict[str, Any
 
 @contextmanager
 def loaded(model: Model, lanes: int) -> Iterator[None]:
-    """Load the model for the length of the block, and then give back what it holds on a GPU."""
+    """Load the model for the length of the block, and then give back any GPU or process that it holds."""
     try:
         model.load(lanes)
         yield
     finally:
-        if on_gpu(model):
+        if hasattr(model, "close"):
             model.close()
 
 

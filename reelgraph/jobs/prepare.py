@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import starmap
 from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -68,13 +69,14 @@ def prepare(
     workers: int | None = None,
     timeout: float | None = None,
     shard: ShardName | None = None,
+    ray: bool = False,
     overrides: Overrides = (),
 ) -> Preparation:
     """Prepare the folder `output`, or continue it. The options are those of `reelgraph prepare`."""
     cfg = load_with_flags(config, overrides, workers=workers, timeout=timeout)
     job = PrepareJob(
         inputs, cfg, short_side=short_side, clip_seconds=clip_seconds, crf=crf, gop=gop, shard_mb=shard_mb
-    ).spread(shard)
+    ).spread(shard, ray)
     failures = [row for row in job.rows(output, overwrite=overwrite) if "error" in row]
     if failures:
         _log.warning("%d input(s) were left out of %s; its %s says why", len(failures), output, RESULTS)
@@ -84,6 +86,8 @@ def prepare(
 class PrepareJob(Job):
     """Workers rewrite videos into scratch files, which this process moves into shards, in order."""
 
+    output_attributes = ("_scratch",)
+
     def __init__(
         self,
         inputs: Name | Iterable[Name] | None,
@@ -92,6 +96,7 @@ class PrepareJob(Job):
         **flags: float | None,
     ) -> None:
         super().__init__(inputs, cfg, profiler)
+        self.arguments = {"cfg": cfg, **flags}
         given = {name: _checked(name, value) for name, value in flags.items() if value is not None}
         self._shard_bytes = given.pop("shard_mb", DEFAULT_SHARD_MB) * 1e6
         # What the config's reader will ask for must not have to be enlarged.
@@ -118,6 +123,7 @@ class PrepareJob(Job):
         ):
             raise UsageError(f"{output}: is also one of the inputs; choose another --output")
         self.output = PreparedOutput(os.fspath(output), self.settings, self._shard_bytes, overwrite=overwrite)
+        self._scratch = self.output.scratch
         with self.output, TemporaryFile("w+") as self._labels:
             yield from super().results(self.output.files.rows)
             self._labels.seek(0)
@@ -133,8 +139,24 @@ class PrepareJob(Job):
             yield entry
 
     def run(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
+        with closing(self._rewrite(entries)) as rewritten:
+            yield from starmap(self.store, rewritten)
+
+    def work(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
+        if not self._scratch.is_dir():
+            raise UsageError(f"{self._scratch.parent}: is not here; --output must be on storage that all nodes share")
+        with closing(self._rewrite(entries)) as rewritten:
+            yield from (row for _, row in rewritten)
+
+    def store(self, entry: Entry, row: Row) -> Row:
+        if fault := row.get("cannot_write"):
+            with self.output.writing():
+                raise OSError(None, fault)
+        return entry.row() | self._store(entry, row["samples"]) if "samples" in row else row
+
+    def _rewrite(self, entries: Iterable[Entry]) -> Generator[tuple[Entry, Row], None, None]:
         parts = map_entries(
-            partial(rewrite_entry, form=self._form, scratch=self.output.scratch),
+            partial(rewrite_entry, form=self._form, scratch=self._scratch),
             lambda: entries,
             workers=self.options.workers,
             timeout=self.options.timeout or rewrite_deadline,
@@ -143,14 +165,11 @@ class PrepareJob(Job):
         with closing(parts()) as rewritten:
             for part in rewritten:
                 if isinstance(part.error, CannotWrite):
-                    with self.output.writing():
-                        raise OSError(None, str(part.error))
-                fields = (
-                    Failure.of(part.error).fields()
-                    if part.error
-                    else self._store(part.item, part.value or [])
-                )
-                yield part.item.row() | fields
+                    yield part.item, {"cannot_write": str(part.error)}
+                elif part.error:
+                    yield part.item, part.item.row() | Failure.of(part.error).fields()
+                else:
+                    yield part.item, {"samples": part.value}
 
     def _store(self, entry: Entry, samples: list[Rewritten]) -> Row:
         first, last = samples[0].facts, samples[-1].facts

@@ -3,9 +3,10 @@
 import os
 import threading
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from copy import deepcopy
 from itertools import chain, islice
+from typing import Any
 
 from omegaconf import DictConfig
 
@@ -18,6 +19,7 @@ from reelgraph.jobs.placement import batches_for, graph_for, loaded
 from reelgraph.jobs.recipe import DEFAULT_RECIPE, load_config, load_with_flags
 from reelgraph.jobs.results import Result, Row
 from reelgraph.jobs.sharding import ShardName
+from reelgraph.models.python_engine import Function
 from reelgraph.models.zoo import InputSpec, Model, build_model
 from reelgraph.readers.entry import Entry
 from reelgraph.readers.inputs import Name
@@ -36,6 +38,7 @@ def tag(
     inputs: Name | Iterable[Name] | None = None,
     *,
     config: ConfigSource = DEFAULT_RECIPE,
+    model: Function | None = None,
     labels: Labels | None = None,
     top_k: int | None = None,
     output: Name | None = None,
@@ -47,6 +50,7 @@ def tag(
     stride: float | None = None,
     timeout: float | None = None,
     shard: ShardName | None = None,
+    ray: bool = False,
     overrides: Overrides = (),
     profiler: Profiler | None = None,
 ) -> Generator[Row, None, None]:
@@ -54,16 +58,17 @@ def tag(
 
     `inputs` are videos, folders or file lists. The options are those of `reelgraph tag`, and replace the
     config's values. A mistake in them raises `UsageError` here; an unreadable video gets a row with "error".
+    `model` is a callable, such as a PyTorch module, to use in place of the config's.
     """
     flags = {"top_k": top_k, "device": device, "snap": snap, "window": window, "stride": stride}
     cfg = load_with_flags(config, overrides, workers=workers, timeout=timeout, **flags)
-    return TagJob(inputs, cfg, labels, profiler).spread(shard).rows(output, overwrite=overwrite)
+    return TagJob(inputs, cfg, labels, profiler, model).spread(shard, ray).rows(output, overwrite=overwrite)
 
 
-def model_for(cfg: DictConfig, labels: Labels | None = None) -> Model:
+def model_for(cfg: DictConfig, labels: Labels | None = None, function: Function | None = None) -> Model:
     """Return the config's model, for `labels` if given, or else the config's."""
     labels = to_plain(cfg.model.labels) if labels is None else labels
-    return build_model(cfg, None if labels is None else read_labels(labels))
+    return build_model(cfg, None if labels is None else read_labels(labels), function)
 
 
 class TagJob(Job):
@@ -73,12 +78,14 @@ class TagJob(Job):
         cfg: DictConfig,
         labels: Labels | None = None,
         profiler: Profiler | None = None,
+        function: Function | None = None,
     ) -> None:
         super().__init__(inputs, deepcopy(cfg), profiler)
-        default_graph = to_plain(load_config().graph)
-        self._graph = to_plain(cfg.graph) or default_graph
-        _require_tagging_streams(CalculatorGraph(self._graph, cfg=self.cfg))
-        self.model = model_for(cfg, labels)
+        if cfg.graph:
+            _require_tagging_streams(CalculatorGraph(to_plain(cfg.graph), cfg=self.cfg))
+        self.model = self.make_model(labels, function)
+        default_graph = to_plain(load_config(getattr(self.model, "recipe", DEFAULT_RECIPE)).graph)
+        self._graph = self.graph_config(to_plain(cfg.graph), default_graph)
         _fit_reader_to_model(self.cfg.reader, self.model.input)
         self._reader = READERS.get(cfg.reader.name)(cfg.reader.name, "infer", self.cfg)
         self.description = f"Tagged with {self.model.description}"
@@ -89,7 +96,20 @@ class TagJob(Job):
             **self._reader.options.shaping(),
             "graph": None if self._graph == default_graph else self._graph,
         }
-        self._accuracy = Accuracy(self.model.labels, self.options, cfg.model.top_k)
+        names = None if labels is None else list(self.model.labels)
+        self.arguments, self._is_warm = {"cfg": cfg, "labels": names, "function": function}, False
+        self._accuracy = Accuracy(self.model.labels, self._reader.options, cfg.model.top_k)
+
+    def make_model(self, labels: Labels | None, function: Function | None) -> Model:
+        return model_for(self.cfg, labels, function)
+
+    def graph_config(self, given: dict[str, Any], default: dict[str, Any]) -> dict[str, Any]:
+        """The default recipe's graph, like none at all, stands for the one that the model needs."""
+        return default if given in ({}, to_plain(load_config().graph)) else given
+
+    def side_packets(self) -> dict[str, Any]:
+        predictor = getattr(self.model, "predictor", None)
+        return {"model": self.model} | ({"predictor": predictor} if predictor else {})
 
     def entries(self) -> Iterator[Entry]:
         return self._accuracy.watch(self.entries_of_all_shards(), self.shard.holds)
@@ -105,22 +125,34 @@ class TagJob(Job):
     def summarise(self) -> Iterator[str]:
         return self._accuracy.summary()
 
+    @contextmanager
+    def warmed(self) -> Iterator[None]:
+        with loaded(self.model, cpu_budget()):
+            self._is_warm = True
+            try:
+                yield
+            finally:
+                self._is_warm = False
+
+    def can_use_gpu(self) -> bool:
+        return self.cfg.model.device != "cpu" and self.cfg.model.precision in ("auto", "float32")
+
     def run(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
         # A clip to each core wastes least, but a few videos are done sooner if the cores share each one.
         entries = iter(entries)
         first = list(islice(entries, cpu_budget()))
         if not first:
             return
-        lanes = cpu_budget() if self.options.window else len(first)
+        lanes = cpu_budget() if self.options.window or self._reader.options.chunk else len(first)
         self._reader.entries, self._reader.profiler = lambda: chain(first, entries), self.profiler
         with ExitStack() as stack:
             batches = iter(self._reader.create_reader()())  # Decoding starts while the model loads.
             stack.callback(close_iterator, batches)
             with self.profiler.measure("model", is_setup=True) if self.profiler else nullcontext():
-                stack.enter_context(loaded(self.model, lanes))
+                stack.enter_context(nullcontext() if self._is_warm else loaded(self.model, lanes))
             graph = self._make_graph(lanes)
             rows = graph.add_output_stream_poller("rows", max_queue_size=2 * lanes)
-            graph.start_run({"model": self.model})
+            graph.start_run(self.side_packets())
             stack.enter_context(graph)
             feeder = _Feeder(batches_for(self.model, batches), graph)
             made = 0
@@ -182,6 +214,9 @@ class _Feeder:
 
 
 def _fit_reader_to_model(reader: DictConfig, spec: InputSpec) -> None:
+    if spec.reader is not None:
+        reader.update(spec.reader)
+        return
     for key, needed in (("num_frames", spec.num_frames), ("crop_size", spec.size)):
         # A user's mapper may be what brings a clip to the model's shape.
         if reader[key] not in (None, needed) and not reader.mappers:

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, pairwise
@@ -111,22 +111,17 @@ def read_clip(
     stream: int | None = None,
     square_pixels: bool = False,
     planes: bool = False,
+    opener: Callable[..., Video] = Video,
 ) -> Clip:
     """Return the clip that `pipeline` makes. The options are those of `load_clip`."""
-    _check_range(start, end)
     views: list[list[int]] = []
 
     def choose(decoder: Decoder) -> list[int]:
-        times: Sequence[float] = ()
-        if start is None and end is None and not pipeline.needs_times:
-            frames = range(decoder.count(lambda count: _joined(pipeline.choose(count))))
-        else:
-            times = decoder.times()
-            frames = frames_between(times, *span_within(times[-1], start, end))
-        views[:] = _pick(decoder, frames, times, pipeline, snap)
+        views[:] = choose_views(decoder, pipeline, snap=snap, start=start, end=end)
         return _joined(views)
 
-    with Video(source, stream=stream) as video:
+    _check_range(start, end)
+    with opener(source, stream=stream) as video:
         resize = Resize(square_pixels=square_pixels, then=pipeline.fold)
         if planes and pipeline.folds_whole:
             return video.attempt(
@@ -148,6 +143,7 @@ def read_windows(
     stream: int | None = None,
     square_pixels: bool = False,
     planes: bool = False,
+    opener: Callable[..., Video] = Video,
 ) -> Iterator[Window]:
     """Yield the clip that `pipeline` makes of each window. The options are those of `load_windows`."""
     _check_range(start, end)
@@ -169,10 +165,23 @@ def read_windows(
             passes[decoder] = _decode_windows(decoder, scaler, spans, chosen, planes and pipeline.folds_whole)
         return next(passes[decoder], None)
 
-    with Video(source, stream=stream) as video:
+    with opener(source, stream=stream) as video:
         while found := video.attempt(next_window):
             done += 1
             yield replace(found, clip=pipeline.finish(found.clip))
+
+
+def choose_views(
+    decoder: Decoder, pipeline: Pipeline, *, snap: bool, start: float | None, end: float | None
+) -> list[list[int]]:
+    """Return the frames of each view that `pipeline` makes of the video, or of `start` to `end` seconds."""
+    times: Sequence[float] = ()
+    if start is None and end is None and not pipeline.needs_times:
+        frames = range(decoder.count(lambda count: _joined(pipeline.choose(count))))
+    else:
+        times = decoder.times()
+        frames = frames_between(times, *span_within(times[-1], start, end))
+    return _pick(decoder, frames, times, pipeline, snap)
 
 
 def _plain(num_frames: int, resize: Resize, seed: int | Sequence[int] | None = None) -> Pipeline:

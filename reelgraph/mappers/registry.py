@@ -7,8 +7,8 @@ The name of a step's first parameter says what it works on:
     mapper(pixels), or any other name   -> uint8 `[frames, height, width, 3]`, or a stack of such views
 
 A step is also given any of these that it names: `rng`, a NumPy generator of its own for this clip; `train`,
-whether to augment; and the reader's `num_frames`, `short_side` and `crop_size`, unless the config gives
-the step its own.
+whether to augment; `draw`, the `Draw` behind both; and the reader's `num_frames`, `short_side` and
+`crop_size`, unless the config gives the step its own.
 """
 
 import inspect
@@ -71,6 +71,8 @@ class Step:
         extras: dict[str, Any] = {"train": draw.train} if "train" in self.parameters else {}
         if "rng" in self.parameters:
             extras["rng"] = draw.rng(self.key)
+        if "draw" in self.parameters:
+            extras["draw"] = draw
         return self.function(value, **extras)
 
 
@@ -83,7 +85,7 @@ def build_step(
     is_ours = str(getattr(function, "__module__", "")).startswith("reelgraph.")
     function = partial(function, **{name: size for name, size in sizes.items() if name in parameters[1:]})
     if options is not None:
-        supplied = {name: None for name in ("rng", "train") if name in parameters}
+        supplied = {name: None for name in ("rng", "train", "draw") if name in parameters}
         for name in supplied.keys() & options.keys():
             raise ConfigError(f"{key}.{name}", "is the reader's to give; leave it out")
         function = partial(function, **parse_arguments(partial(function, None, **supplied), options, key))

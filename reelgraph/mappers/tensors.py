@@ -13,6 +13,11 @@ Layout = Literal["thwc", "tchw", "cthw"]
 """The order of time, height, width and channel."""
 
 
+def slow_frames(count: int, alpha: int) -> list[int]:
+    """Return the frames of a clip that SlowFast's slow pathway takes: one in `alpha`, from end to end."""
+    return list(np.linspace(0, count - 1, max(1, count // alpha)).astype(np.int64).tolist())
+
+
 @dataclass(frozen=True)
 class TensorFormat:
     """With a `mean` or `std`, values are float32 `(pixel / 255 - mean) / std`. Without, they stay uint8."""
@@ -20,6 +25,7 @@ class TensorFormat:
     mean: Sequence[float] | None = None
     std: Sequence[float] | None = None
     layout: Layout = "thwc"
+    slow_alpha: int | None = None
 
     @property
     def dtype(self) -> type:
@@ -43,6 +49,13 @@ class TensorFormat:
                 np.multiply(self._arranged(clip), 1 / (255 * std), out=place)
                 place -= mean / std
         return tensor
+
+    def pathways(self, tensor: NDArray[Any]) -> Any:
+        """Return a clip or a batch as it is or, with a `slow_alpha`, as SlowFast's `[slow, fast]`."""
+        if not self.slow_alpha:
+            return tensor
+        axis = self.layout.index("t") - 4
+        return [tensor.take(slow_frames(tensor.shape[axis], self.slow_alpha), axis), tensor]
 
     def _arranged(self, clip: Clip) -> NDArray[np.uint8]:
         views = clip.pixels.reshape(clip.views, -1, *clip.pixels.shape[1:])

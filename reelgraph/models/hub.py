@@ -1,9 +1,14 @@
 """Finds a checkpoint's files, in a folder or on the Hugging Face hub."""
 
+import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from reelgraph.runtime.errors import UsageError
 
@@ -48,3 +53,18 @@ def fetch(checkpoint: str, files: Sequence[str]) -> Path:
             "and pass --set model.checkpoint=FOLDER"
         ) from error
     return folder
+
+
+@contextmanager
+def reading(
+    folder: Path, kind: str, prefix: str = ""
+) -> Iterator[tuple[Callable[[str], NDArray[np.float32]], Collection[str]]]:
+    """Give what reads a checkpoint's weights, and their names less any `prefix`. A lack is a `UsageError`."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(folder / "model.safetensors", "numpy") as weights:
+            names = {name.removeprefix(prefix): name for name in weights.keys()}  # noqa: SIM118 (not a dict)
+            yield lambda name: np.asarray(weights.get_tensor(names[name]), np.float32), names
+    except (SafetensorError, json.JSONDecodeError, KeyError) as error:
+        raise UsageError(f"{folder} is not a whole {kind} checkpoint: {error}") from error

@@ -38,10 +38,18 @@ def build_video_graph(g: GraphBuilder, spec: XClipSpec, path: Path) -> None:
     pixels = g.input("pixels", ["clips", spec.num_frames, spec.image_size, spec.image_size, 3])
     labels = g.input("labels", ["labels", spec.prompts.width])
     tokens = _encode_frames(g, spec, pixels)
-    video = g.unit_length(_integrate_frames(g, spec, tokens))
+    video = g.unit_length(_integrate_frames(g, spec, _embed_frames(g, spec, tokens)))
     prompted = g.unit_length(_prompt_labels(g, spec, labels, tokens))
     cosines = g.op("ReduceSum", g.op("Mul", prompted, g.op("Unsqueeze", video, [1])), [-1], keepdims=0)
     g.save(path, {"logits": (g.op("Mul", cosines, np.exp(g.weight("logit_scale"))), ["clips", "labels"])})
+
+
+def build_feature_graphs(g: GraphBuilder, spec: XClipSpec, of_frames: Path, of_clips: Path) -> None:
+    """Write `pixels` -> `features [clips, frames, width]`, and `pixels` -> `features [clips, width]`."""
+    pixels = g.input("pixels", ["clips", spec.num_frames, spec.image_size, spec.image_size, 3])
+    frames, width = _embed_frames(g, spec, _encode_frames(g, spec, pixels)), spec.temporal.width
+    g.save(of_frames, {"features": (frames, ["clips", spec.num_frames, width])})
+    g.save(of_clips, {"features": (_integrate_frames(g, spec, frames), ["clips", width])})
 
 
 def _encode_frames(g: GraphBuilder, spec: XClipSpec, pixels: Value) -> Value:
@@ -71,11 +79,15 @@ def _encode_frames(g: GraphBuilder, spec: XClipSpec, pixels: Value) -> Value:
     return x
 
 
-def _integrate_frames(g: GraphBuilder, spec: XClipSpec, tokens: Value) -> Value:
-    """Return one embedding for each clip, from its frames' class tokens."""
+def _embed_frames(g: GraphBuilder, spec: XClipSpec, tokens: Value) -> Value:
+    """Return `[clips, frames, width]`, from the frames' class tokens."""
     frames = g.reshape(g.slice(tokens, 1, 0, 1), -1, spec.num_frames, spec.vision.width)
     frames = _Layers(g, spec.vision).norm(frames, "vision_model.post_layernorm")
-    frames = g.linear(frames, "visual_projection", bias=False)
+    return g.linear(frames, "visual_projection", bias=False)
+
+
+def _integrate_frames(g: GraphBuilder, spec: XClipSpec, frames: Value) -> Value:
+    """Return one embedding for each clip, from those of its frames."""
     x = g.op("Add", frames, g.weight("mit.position_embedding"))
     for i in range(spec.temporal.layers):
         x = _Layers(g, spec.temporal).encoder(x, f"mit.encoder.layers.{i}")

@@ -80,6 +80,9 @@ class Collator:
             if mixes:
                 rng = parts[0].item.draw.rng("mix")
                 labels = mix(pixels, labels, self.format.layout, rng, mixup=self.mixup, cutmix=self.cutmix)
+        if self.format.slow_alpha and not self.planes:
+            tensors = list(map(self.format.pathways, tensors))
+            pixels = None if pixels is None else self.format.pathways(pixels)
         each = zip(samples, labels.tolist() if labels.ndim == 1 else labels, tensors, strict=True)
         finished = [replace(sample, label=label, tensor=tensor) for sample, label, tensor in each]
         return Batch(finished, labels, failed, pixels)

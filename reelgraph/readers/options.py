@@ -24,6 +24,7 @@ from reelgraph.mappers.resampling import Resample
 from reelgraph.mappers.samplers import MAX_FRAMES
 from reelgraph.mappers.tensors import Layout, TensorFormat
 from reelgraph.readers.class_ids import LabelForm
+from reelgraph.readers.entry import Entry
 from reelgraph.readers.inputs import ListName
 from reelgraph.runtime.errors import UsageError
 from reelgraph.runtime.extras import require_extra
@@ -175,6 +176,12 @@ class ReaderConfig:
             raise UsageError(self.unsupported)
         if self.decoder == "decord":
             require_extra("decord", "reader.decoder=decord")
+
+    def with_suffix(self, entry: Entry) -> Entry:
+        if not (suffix := self.suffix):
+            return entry
+        file = entry.file
+        return replace(entry, file=file + suffix if isinstance(file, str) else file.with_suffix(suffix))
 
     def opener(self) -> Opener:
         return Opener(self.decoder, self.resample, self.frame_names, self.label_form == "frames")

@@ -10,7 +10,7 @@ from reelgraph.mappers.registry import Draw
 from reelgraph.mappers.tensors import TensorFormat
 from reelgraph.readers.batching import Batcher, Collator
 from reelgraph.readers.class_ids import ClassIds
-from reelgraph.readers.decoding import Task, decode_clip, decode_windows
+from reelgraph.readers.decoding import Task, decode_chunks, decode_clip, decode_windows
 from reelgraph.readers.decorators import batch, map_readers
 from reelgraph.readers.epochs import EpochReader
 from reelgraph.readers.guarded import map_entries, pool_for_entries
@@ -35,15 +35,22 @@ class VideoReader(DataReader):
     `EpochReader`, and only "train" shuffles and augments. For another kind of input, override `decoder`.
     """
 
+    collator: type[Collator] = Collator
+
     def create_reader(self) -> Callable[[], Iterable[list[Sample]]]:
         return self._stream() if self.mode == "infer" else self._epochs()
 
     def decoder(self) -> Callable[[Task], Any]:
         """Return what a worker runs on a task, which gives `(clip, span)` or yields one for each window."""
         options = self.options
-        loading = {key: getattr(options, key) for key in _LOADING} | {"pipeline": options.pipeline()}
+        loading: dict[str, Any] = {key: getattr(options, key) for key in _LOADING}
+        loading["pipeline"] = options.pipeline()
+        loading["opener"] = options.opener()
         if options.window:
             return partial(decode_windows, window=options.window, stride=options.stride, **loading)
+        if options.chunk and self.mode == "infer" and loading["pipeline"].folds_whole:
+            del loading["planes"]
+            return partial(decode_chunks, size=options.chunk, **loading)
         return partial(decode_clip, **loading)
 
     def _stream(self) -> Reader[list[Sample]]:
@@ -87,7 +94,7 @@ class VideoReader(DataReader):
             timeout=options.timeout,
             imports=self.cfg.get("imports", []),
         )
-        batcher = Batcher(pool, Collator.of(options, num_classes))
+        batcher = Batcher(pool, self.collator.of(options, num_classes))
         schedule = self._schedule(len(table), train)
         return EpochReader(table, schedule, batcher, train=train, max_failures=options.max_failures)
 
@@ -110,4 +117,4 @@ class VideoReader(DataReader):
 def _with_tensor(format: TensorFormat, sample: Sample) -> Sample:
     if sample.clip is None or (format == TensorFormat() and sample.clip.views == 1):
         return sample
-    return replace(sample, tensor=format.stack([sample.clip])[0])
+    return replace(sample, tensor=format.pathways(format.stack([sample.clip])[0]))

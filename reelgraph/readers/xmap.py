@@ -10,9 +10,9 @@ from reelgraph.readers.crew import Crew
 from reelgraph.readers.passes import Pass, Reader, check_callable, check_count, check_readers
 from reelgraph.readers.window import Window
 from reelgraph.runtime.errors import UsageError
+from reelgraph.runtime.kept import process_worker
 from reelgraph.runtime.steps import NOTHING, Step, Steps
 from reelgraph.runtime.worker import (
-    ProcessWorker,
     Setup,
     ThreadWorker,
     Worker,
@@ -123,7 +123,7 @@ def xmap_readers(
         if not processes:
             return [ThreadWorker(mapper, setup) for _ in range(process_num)]
         job = pack_job(mapper, setup, timeout)
-        return [ProcessWorker(job) for _ in range(process_num)]
+        return [process_worker(job) for _ in range(process_num)]
 
     # Refuses what cannot be pickled. Each pass pickles afresh, to see the mapper as threads would.
     make_workers()

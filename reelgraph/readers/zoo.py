@@ -29,6 +29,7 @@ class DataReader:
         self.name, self.mode, self.cfg = name, mode, cfg
         section: ReaderConfig = parse(ReaderConfig, to_plain(cfg.get("reader", {})), "reader")
         self.options = section.for_mode(mode, **to_plain(options))
+        self.options.require_support()
         self.entries: Reader[Entry] = self._listed_entries
         self.profiler: Profiler | None = None
 
@@ -37,7 +38,9 @@ class DataReader:
         raise NotImplementedError(f"{type(self).__name__} needs a create_reader method")
 
     def _listed_entries(self) -> Iterator[Entry]:
-        return read_inputs([self.options.list_input()], root=self.options.root, columns=self.options.columns)
+        options = self.options
+        for entry in read_inputs([options.list_input()], root=options.root, columns=options.columns):
+            yield from [options.with_suffix(entry)] * options.repeat
 
 
 def get_reader(name: str, mode: Mode, cfg: DictConfig, **options: Any) -> Any:

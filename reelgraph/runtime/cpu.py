@@ -5,11 +5,19 @@ import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+_limit = math.inf
+
+
+def limit_cpus(count: int) -> None:
+    """Keep this process's budget within the CPUs that a scheduler has allotted it."""
+    global _limit
+    _limit = count
+
 
 def cpu_budget() -> int:
     """Return the smaller of the CPUs that we may run on and the cgroup quota, rounded up."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return math.ceil(min(allowed, cgroup_quota(Path("/proc/self"))))
+    return math.ceil(min(allowed, _limit, cgroup_quota(Path("/proc/self"))))
 
 
 def cgroup_quota(process: Path) -> float:

@@ -1,0 +1,102 @@
+"""Saves videos' features: the same reader and graph as tagging, with a file at the end in place of tags."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from typing import Any, get_args
+
+from omegaconf import DictConfig
+
+from reelgraph.config.loading import ConfigSource, Overrides
+from reelgraph.jobs.feature_store import FORMAT_VERSION, FeatureStore
+from reelgraph.jobs.recipe import load_with_flags
+from reelgraph.jobs.results import Result, Row
+from reelgraph.jobs.tag import Labels, TagJob
+from reelgraph.models.extractor import Extractor, Per
+from reelgraph.models.python_engine import Function
+from reelgraph.readers.inputs import Name
+from reelgraph.runtime.errors import UsageError
+from reelgraph.runtime.files import atomic_path
+from reelgraph.runtime.timing import Profiler
+
+
+def extract(
+    inputs: Name | Iterable[Name] | None = None,
+    *,
+    output: Name,
+    config: ConfigSource = "extract",
+    model: Function | None = None,
+    per: Per = "frame",
+    overwrite: bool = False,
+    device: str | None = None,
+    workers: int | None = None,
+    window: float | None = None,
+    stride: float | None = None,
+    timeout: float | None = None,
+    overrides: Overrides = (),
+) -> Generator[Row, None, None]:
+    """Return an iterator of one row for each video, in order, which names its .npy file in `output`.
+
+    The options are those of `reelgraph extract`. `model` is a callable to use in place of the config's.
+    """
+    flags = {"device": device, "workers": workers, "window": window, "stride": stride, "timeout": timeout}
+    cfg = load_with_flags(config, overrides, **flags)
+    return ExtractJob(inputs, cfg, per, function=model).rows(output, overwrite=overwrite)
+
+
+class ExtractJob(TagJob):
+    def __init__(
+        self,
+        inputs: Name | Iterable[Name] | None,
+        cfg: DictConfig,
+        per: Per = "frame",
+        profiler: Profiler | None = None,
+        function: Function | None = None,
+    ) -> None:
+        if per not in get_args(Per):
+            raise UsageError(f"per is {per!r}, but must be frame or video")
+        self._per = per
+        super().__init__(inputs, cfg, None, profiler, function)
+        self.description = f"Extracted features of each {per} with {self.model.description}"
+        shaping = {key: value for key, value in self.settings.items() if key != "top_k"}
+        self.settings = shaping | {"job": "extract", "features_format": FORMAT_VERSION, "per": per}
+
+    def make_model(self, labels: Labels | None, function: Function | None) -> Extractor:
+        return Extractor(self.cfg, self._per, function)
+
+    def graph_config(self, given: dict[str, Any], default: dict[str, Any]) -> dict[str, Any]:
+        """A config for tagging serves here too, less its graph."""
+        return given if "store" in given.get("input_side_packet", ()) else default
+
+    def side_packets(self) -> dict[str, Any]:
+        return {"model": self.model, "store": self._store}
+
+    def results(
+        self, output: Name | None = None, *, overwrite: bool = False
+    ) -> Generator[Result, None, None]:
+        if output is None:
+            raise UsageError("features need a folder; give one as --output")
+        self._store = store = FeatureStore(output, averages=self._per == "video")
+        self._inputs = list(self._inputs)
+        with (
+            store.opened(overwrite=overwrite),
+            closing(super().results(store.index, overwrite=overwrite)) as results,
+            atomic_path(store.listing) as draft,
+            draft.open("w", encoding="utf-8", errors="surrogateescape") as listing,
+        ):
+            entries = filter(self.shard.holds, self.entries_of_all_shards())
+            for result, entry in zip(results, entries, strict=True):
+                if name := result.row.get("features"):
+                    labels = entry.labels[self._reader.options.label_form == "frames" :]
+                    print(name, *map(_quoted, labels), file=listing)
+                yield result
+
+    def summarise(self) -> Iterator[str]:
+        yield f"{self._store.listing} lists the files, with their labels"
+
+    def describe(self, row: Row) -> Iterator[tuple[str, str]]:
+        yield row["path"], f"{row['features']} {row['shape']}"
+
+
+def _quoted(label: str) -> str:
+    words = label.split()
+    return label if words == [label] and '"' not in label else '"' + " ".join(words).replace('"', '""') + '"'

@@ -1,0 +1,63 @@
+"""How much of a node a Ray worker takes, and how many entries it is sent at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from time import monotonic
+from typing import NamedTuple
+
+# More CPUs to a worker means fewer copies of the model, but more of them idle as each chunk ends.
+_MOST_CPUS = 4
+_LEAST_WORKERS_ON_NODE = 2  # And on each GPU, so that one has work while the other is between chunks.
+_SPARE_SHARE = 1 / 16
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 1.5, 10.0
+MOST_ENTRIES = 1000
+
+
+class Node(NamedTuple):
+    cpus: int
+    gpus: int = 0
+
+
+@dataclass(frozen=True)
+class Share:
+    """What each worker asks Ray for."""
+
+    cpus: int
+    gpus: float = 0
+
+    @classmethod
+    def of(cls, nodes: Sequence[Node], *, use_gpus: bool) -> "Share":
+        """Return a share that fits every GPU or, with none to use, leaves few CPUs spare."""
+        if use_gpus and (each := [node.cpus // node.gpus for node in nodes if node.gpus and node.cpus]):
+            return cls(max(1, min(each) // _LEAST_WORKERS_ON_NODE), 1 / _LEAST_WORKERS_ON_NODE)
+        counts = [node.cpus for node in nodes]
+        most = min(_MOST_CPUS, max(counts, default=0) // _LEAST_WORKERS_ON_NODE)
+        fitting = (n for n in range(most, 1, -1) if sum(c % n for c in counts) <= _SPARE_SHARE * sum(counts))
+        return cls(next(fitting, 1))
+
+    def workers(self, nodes: Sequence[Node]) -> int:
+        return sum(
+            min(node.cpus // self.cpus, int(node.gpus / self.gpus) if self.gpus else node.cpus)
+            for node in nodes
+        )
+
+    def __str__(self) -> str:
+        return f"{self.cpus} CPU(s)" + (f" and {self.gpus:g} of a GPU" if self.gpus else "")
+
+
+class ChunkSize:
+    """Short chunks let a short run end evenly. As a run goes on, longer ones cost it less."""
+
+    def __init__(self, cpus: int) -> None:
+        self.entries = self._cpus = cpus
+        self._started = monotonic()
+        self._videos = self._seconds = 0.0
+
+    def learn(self, videos: int, seconds: float) -> None:
+        """Take in how long a chunk took. `videos` leaves out failures, which say nothing of the pace."""
+        self._videos, self._seconds = 0.8 * self._videos + videos, 0.8 * self._seconds + seconds
+        aim = min(max((monotonic() - self._started) / 20, _SHORTEST_SECONDS), _LONGEST_SECONDS)
+        fitting = int(aim * self._videos / self._seconds)
+        # Several videos to a CPU, or most CPUs would wait for the slowest. One CPU waits for nobody.
+        least = max(1, 4 * (self._cpus - 1))
+        self.entries = max(least, min(fitting, 4 * self.entries, MOST_ENTRIES))

@@ -1,0 +1,114 @@
+"""Models over a sequence of features: on their own, or as the second of VideoTag's two stages."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from omegaconf import DictConfig
+
+from reelgraph.config.checking import parse
+from reelgraph.config.loading import to_plain
+from reelgraph.models.cache import digest
+from reelgraph.models.engine import Port, show_shape
+from reelgraph.models.engines import open_engine
+from reelgraph.models.extractor import Extractor
+from reelgraph.models.fitting import precision_of, sections
+from reelgraph.models.network import Floats, OnEngine, activate, labels_for
+from reelgraph.models.options import NetworkConfig
+from reelgraph.models.python_engine import Function
+from reelgraph.models.zoo import InputSpec, register_model
+from reelgraph.runtime.errors import UsageError
+
+_TRIAL_STEPS = 8
+
+
+@register_model("sequence")
+class SequenceModel(OnEngine):
+    """Scores each `[steps, width]` of a list. It takes `[videos, steps, width]`, or one `[steps, width]`.
+
+    `given` is the steps and the width that it will get, as far as they are known.
+    """
+
+    recipe = "tag_features"
+
+    def __init__(
+        self,
+        cfg: DictConfig,
+        labels: Sequence[str] | None = None,
+        function: Function | None = None,
+        given: tuple[int | None, int | None] | None = None,
+    ) -> None:
+        model, reader = sections(cfg)
+        options: NetworkConfig = parse(NetworkConfig, to_plain(cfg.predictor), "predictor")
+        if options.is_given:
+            # The GL engine has no recurrent layers, and a second stage is little of the work.
+            self.engine = open_engine(options, "predictor", "cpu" if model.device == "cpu" else "auto")
+        else:
+            options = model
+            self.engine = open_engine(model, "model", model.device, precision_of(model), function)
+        name, signature = self.engine.name, self.engine.signature
+        self._port, *others = signature.inputs or [Port("features")]
+        shape = self._port.shape or (None, None, None)
+        if others or len(shape) not in (2, 3) or not self._port.dtype.startswith("float"):
+            takes = ", ".join(f"{each.name} {show_shape(each.shape or ())}" for each in signature.inputs)
+            raise UsageError(
+                f"{name} takes {takes}, but must take only float [videos, steps, width] features"
+            )
+        self._is_batched = len(shape) == 3
+        if given and any(size not in (None, made) for size, made in zip(shape[-2:], given, strict=True)):
+            raise UsageError(
+                f"{name} takes {show_shape(shape)}, but the first stage gives {given[0]} steps of {given[1]} "
+                "features; use the extractor and the number of segments that it was exported for"
+            )
+        known = given or reader.feature_shape
+        steps, width = (size or other for size, other in zip(shape[-2:], known, strict=True))
+        self.input = InputSpec(0, 0, (), (), reader={"feature_shape": [steps, width]})
+
+        if (classes := self.declared_width()) is None:
+            if width is None:
+                raise UsageError(f"{name} does not say how wide its features are; set reader.feature_shape")
+            with self.loaded_for_trial():
+                classes = len(self._scores(np.zeros((steps or _TRIAL_STEPS, width), np.float32)))
+        self.labels = labels_for(classes, labels, name)
+        self._activation = options.activation or ("none" if signature.is_activated else "sigmoid")
+        self.settings = {
+            "predictor": self.engine.identity,
+            "predictor_output": options.output,
+            "labels": f"{classes} labels ({digest(self.labels)})",
+            "activation": self._activation,
+            "precision": precision_of(model),
+        }
+        self.description = f"{name} on {self.engine.where}, {classes} labels"
+
+    def __call__(self, sequences: Sequence[Floats]) -> Floats:
+        return activate(np.stack([self._scores(each) for each in sequences]), self._activation)
+
+    def _scores(self, sequence: Floats) -> Floats:
+        sequence = np.ascontiguousarray(sequence, self._port.dtype)
+        output = self.run([sequence[None]]) if self._is_batched else self.by_item(self.engine([sequence]), 1)
+        return np.asarray(output[0].mean(axis=0))
+
+
+@register_model("two_stage")
+class TwoStage(Extractor):
+    """Calling it gives features. The graph gets the second stage as the side packet `predictor`."""
+
+    recipe = "two_stage"
+
+    def __init__(
+        self, cfg: DictConfig, labels: Sequence[str] | None = None, function: Function | None = None
+    ) -> None:
+        if not (cfg.predictor.file or cfg.predictor.function):
+            raise UsageError("two stages need a predictor; give predictor.file, or --predictor_weights")
+        super().__init__(cfg, "frame", function)
+        self.predictor = predictor = SequenceModel(cfg, labels, given=(self.steps, self.width))
+        self.labels = predictor.labels
+        self.settings = {**self.settings, **predictor.settings}
+        self.description += f", then {predictor.description}"
+
+    def load(self, lanes: int) -> None:
+        super().load(lanes)
+        self.predictor.load(lanes)
+
+    def close(self) -> None:
+        super().close()
+        self.predictor.close()
