@@ -17,8 +17,8 @@ from .graph import register_input_policy as register_input_policy
 from .graph import register_subgraph as register_subgraph
 from .jobs.check import check as check
 from .jobs.export import export as export
-from .jobs.join import join as join
 from .jobs.extract import extract as extract
+from .jobs.join import join as join
 from .jobs.prepare import prepare as prepare
 from .jobs.recipe import get_reader as get_reader
 from .jobs.recipe import load_config as load_config

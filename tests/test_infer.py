@@ -1,4 +1,4 @@
-"""tools/infer.py on models that Paddle exported, against the recipes as tests/paddle_kit.py writes them out."""
+"""tools/infer.py on models that Paddle exported, against the recipes in tests/paddle_kit.py."""
 
 import json
 import subprocess

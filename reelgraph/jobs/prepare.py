@@ -144,7 +144,9 @@ class PrepareJob(Job):
 
     def work(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
         if not self._scratch.is_dir():
-            raise UsageError(f"{self._scratch.parent}: is not here; --output must be on storage that all nodes share")
+            raise UsageError(
+                f"{self._scratch.parent}: is not here; --output must be on storage that all nodes share"
+            )
         with closing(self._rewrite(entries)) as rewritten:
             yield from (row for _, row in rewritten)
 

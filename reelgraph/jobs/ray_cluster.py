@@ -60,7 +60,7 @@ def on_loopback() -> Iterator[None]:
         environment["RAY_AUTH_TOKEN"] = _TOKEN
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, environment))
-        # Otherwise Ray swaps 127.0.0.1 for the address of the route to 8.8.8.8. It read the variable on import.
+        # Otherwise Ray swaps 127.0.0.1 for its outward address. It read the variable on import.
         stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
         # With the dashboard and usage stats both off, this process still starts, only to ask three clouds'
         # metadata services where it is. No setting stops it.

@@ -1,4 +1,4 @@
-"""Runs a job as Ray tasks, and gives their rows in order. Ray places each task, and retries it if it is lost."""
+"""Runs a job as Ray tasks, and gives their rows in order. Ray places each task, and retries a lost one."""
 
 import logging
 from collections import deque

@@ -1,4 +1,4 @@
-"""What runs in a Ray worker: the driver's job, built and loaded once, on one chunk of entries after another."""
+"""What runs in a Ray worker: the driver's job, loaded once, on one chunk of entries after another."""
 
 import os
 import socket
@@ -145,10 +145,12 @@ def work_on(entries: list[Entry], blueprint: list[Any], cpus: int) -> Outcome:
 
 
 def _on_gpu(gpu: int | None, cfg: Any, build: Callable[[], Job]) -> Job:
-    """EGL ignores the variables by which Ray assigns a GPU, so each of Ray's numbers is given a device here."""
+    """EGL ignores the variables by which Ray assigns a GPU, so Ray's numbers are given devices here."""
     if gpu is not None and (asked := cfg.model.device) in ("auto", "gl"):
         with suppress(GlError, UsageError):  # There is no driver, or the model does not run in GL.
-            if found := [each.index for each in probe.probe_devices() if each.limits and not each.is_software]:
+            if found := [
+                each.index for each in probe.probe_devices() if each.limits and not each.is_software
+            ]:
                 cfg.model.device = f"gl:{found[gpu % len(found)]}"
                 return build()
         cfg.model.device = asked
