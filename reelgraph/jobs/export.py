@@ -5,7 +5,6 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from reelgraph.jobs.rows import Row, format_row
 from reelgraph.jobs.saved import SavedResults, made_from
 from reelgraph.readers.inputs import Name
 from reelgraph.runtime.errors import UsageError
+from reelgraph.runtime.extras import require_extra
 
 Columns = dict[str, str]
 """Each column's type, by Arrow's name for it; "frames" is a list of whole numbers."""
@@ -57,8 +57,7 @@ def _writer_for(name: str) -> Callable[[Path, Columns, Iterable[Row]], None]:
         return _write_csv
     if not name.lower().endswith(".parquet"):
         raise UsageError("--output must end in .csv or .parquet, which chooses the format")
-    if not find_spec("pyarrow"):
-        raise UsageError("Parquet needs an extra; run: pip install 'reelgraph[parquet]'")
+    require_extra("pyarrow", "Parquet", "parquet")
     return _write_parquet
 
 

@@ -8,11 +8,15 @@ from omegaconf import DictConfig
 
 from reelgraph.config.loading import ConfigSource, Overrides
 from reelgraph.jobs.feature_store import FORMAT_VERSION, FeatureStore
+from reelgraph.jobs.job import require_shared
 from reelgraph.jobs.recipe import load_with_flags
 from reelgraph.jobs.results import Result, Row
+from reelgraph.jobs.sharding import ShardName
 from reelgraph.jobs.tag import Labels, TagJob
 from reelgraph.models.extractor import Extractor, Per
 from reelgraph.models.python_engine import Function
+from reelgraph.models.zoo import Model
+from reelgraph.readers.entry import Entry
 from reelgraph.readers.inputs import Name
 from reelgraph.runtime.errors import UsageError
 from reelgraph.runtime.files import atomic_path
@@ -32,6 +36,8 @@ def extract(
     window: float | None = None,
     stride: float | None = None,
     timeout: float | None = None,
+    shard: ShardName | None = None,
+    ray: bool = False,
     overrides: Overrides = (),
 ) -> Generator[Row, None, None]:
     """Return an iterator of one row for each video, in order, which names its .npy file in `output`.
@@ -40,10 +46,12 @@ def extract(
     """
     flags = {"device": device, "workers": workers, "window": window, "stride": stride, "timeout": timeout}
     cfg = load_with_flags(config, overrides, **flags)
-    return ExtractJob(inputs, cfg, per, function=model).rows(output, overwrite=overwrite)
+    return ExtractJob(inputs, cfg, per, function=model).spread(shard, ray).rows(output, overwrite=overwrite)
 
 
 class ExtractJob(TagJob):
+    output_attributes = ("_store",)
+
     def __init__(
         self,
         inputs: Name | Iterable[Name] | None,
@@ -56,16 +64,21 @@ class ExtractJob(TagJob):
             raise UsageError(f"per is {per!r}, but must be frame or video")
         self._per = per
         super().__init__(inputs, cfg, None, profiler, function)
+        self.arguments = {"cfg": cfg, "per": per, "function": function}
         self.description = f"Extracted features of each {per} with {self.model.description}"
         shaping = {key: value for key, value in self.settings.items() if key != "top_k"}
         self.settings = shaping | {"job": "extract", "features_format": FORMAT_VERSION, "per": per}
 
-    def make_model(self, labels: Labels | None, function: Function | None) -> Extractor:
+    def make_model(self, labels: Labels | None, function: Function | None) -> Model:
         return Extractor(self.cfg, self._per, function)
 
     def graph_config(self, given: dict[str, Any], default: dict[str, Any]) -> dict[str, Any]:
         """A config for tagging serves here too, less its graph."""
         return given if "store" in given.get("input_side_packet", ()) else default
+
+    def work(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
+        require_shared(self._store.folder)
+        return self.run(entries)
 
     def side_packets(self) -> dict[str, Any]:
         return {"model": self.model, "store": self._store}

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
-from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Self
 
 from omegaconf import DictConfig
@@ -17,6 +17,7 @@ from reelgraph.readers.entry import Entry
 from reelgraph.readers.inputs import Name, check_inputs, count_inputs, read_inputs
 from reelgraph.readers.zoo import ReaderConfig
 from reelgraph.runtime.errors import UsageError
+from reelgraph.runtime.extras import require_extra
 from reelgraph.runtime.timing import Profiler
 
 
@@ -49,8 +50,8 @@ class Job:
 
     def spread(self, shard: ShardName | None = None, ray: bool = False) -> Self:
         """Take only one shard of the inputs, or work on a Ray cluster, or both. Return the job."""
-        if ray and not find_spec("ray"):
-            raise UsageError("--ray needs an extra; run: pip install 'reelgraph[ray]'")
+        if ray:
+            require_extra("ray", "--ray")
         if ray and self.profiler:
             raise UsageError("--profile and --trace see only this process; use them on a run without --ray")
         self._on_ray = ray
@@ -128,6 +129,12 @@ class Job:
         from reelgraph.jobs.ray_driver import run_on_ray
 
         return run_on_ray(self, entries)
+
+
+def require_shared(folder: Path) -> None:
+    """A worker on another machine must write where the driver, which made the folder, will look."""
+    if not folder.is_dir():
+        raise UsageError(f"{folder}: is not here; --output must be on storage that all nodes share")
 
 
 def _unless_hopeless(results: Iterator[Result], limit: int) -> Iterator[Result]:

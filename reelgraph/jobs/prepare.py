@@ -17,7 +17,7 @@ from typing import Any
 from omegaconf import DictConfig
 
 from reelgraph.config.loading import ConfigSource, Overrides
-from reelgraph.jobs.job import Job
+from reelgraph.jobs.job import Job, require_shared
 from reelgraph.jobs.prepared_output import RESULTS, PreparedOutput
 from reelgraph.jobs.recipe import DEFAULT_RECIPE, load_with_flags
 from reelgraph.jobs.results import Result, Row, refuse_address
@@ -143,10 +143,7 @@ class PrepareJob(Job):
             yield from starmap(self.store, rewritten)
 
     def work(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
-        if not self._scratch.is_dir():
-            raise UsageError(
-                f"{self._scratch.parent}: is not here; --output must be on storage that all nodes share"
-            )
+        require_shared(self._scratch)
         with closing(self._rewrite(entries)) as rewritten:
             yield from (row for _, row in rewritten)
 

@@ -103,7 +103,7 @@ class _Tasks:
         return bool(self._in_order)
 
     def _next_entries(self) -> list[Entry]:
-        taken = []
+        taken: list[Entry] = []
         try:
             while len(taken) < self._size.entries and (entry := next(self._entries, None)):
                 taken.append(entry)

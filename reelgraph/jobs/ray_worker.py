@@ -3,7 +3,7 @@
 import os
 import socket
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, chdir, closing, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ import ray
 
 from reelgraph.config.imports import import_modules
 from reelgraph.config.loading import SECTIONS
+from reelgraph.config.registry import Registry
 from reelgraph.gl import GlError, probe
 from reelgraph.graph import CalculatorError, GraphError
 from reelgraph.graph.executors import EXECUTORS
@@ -31,7 +32,16 @@ from reelgraph.runtime.cpu import limit_cpus
 from reelgraph.runtime.errors import UsageError
 from reelgraph.runtime.kept import keeping_workers
 
-_REGISTRIES = (CALCULATORS, EXECUTORS, INPUT_POLICIES, MAPPERS, MODELS, READERS, SAMPLERS, SECTIONS)
+_REGISTRIES: Sequence[Registry[Any]] = (
+    CALCULATORS,
+    EXECUTORS,
+    INPUT_POLICIES,
+    MAPPERS,
+    MODELS,
+    READERS,
+    SAMPLERS,
+    SECTIONS,
+)
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ def strips_of(
     draw = partial(_draw, stream=saved.settings().get("stream"))
     with closing(map_entries(draw, lambda: orders, workers=workers, timeout=timeout)()) as parts:
         for part in tqdm(parts, total=len(orders), unit=" strips", disable=None, leave=False):
-            yield part.item.number, Failure.of(part.error).reason if part.error else part.value
+            yield part.item.number, part.value or Failure.of(part.error or ValueError()).reason
 
 
 def frames_to_show(row: Row) -> list[int]:

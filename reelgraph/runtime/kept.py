@@ -22,7 +22,8 @@ def process_worker(job: Job) -> Worker:
 def keeping_workers() -> Iterator[None]:
     """Within the block, a pass takes over the processes of an earlier one that had the same mapper."""
     global _idle
-    _idle = kept = []
+    kept: list[tuple[Job, ProcessWorker]] = []
+    _idle = kept
     try:
         yield
     finally:
