@@ -25,8 +25,9 @@ def main():
     for _ in range(options.rounds):
         for name in names:
             python = options.peers if name in PEERS else sys.executable
-            request = {"contender": name, "files": files, "frames": options.frames}
-            for file, seconds in ask(python, "decode_contenders.py", request).items():
+            reads = [(file, options.frames, 224) for file in files]
+            request = {"contender": name, "reads": reads, "threads": 1, "clock": "process_time"}
+            for file, seconds in zip(files, ask(python, "decode_contenders.py", request), strict=True):
                 times[name][file].append(inf if seconds is None else seconds)
 
     def show(title, members):

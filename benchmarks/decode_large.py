@@ -3,15 +3,14 @@
 import argparse
 import json
 import re
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from harness import ask, verdict
+from harness import ask, ffmpeg, looped, verdict
 
-SIZE = {"short_side": 224, "crop_size": 224}
+SIZE = {"short_side": 224, "crop_size": 224, "threads": 1}
 SEEDS = range(10)
 # As many B-frames and references as cameras use; the quick presets would otherwise keep fewer in memory.
 FOUR_K = {
@@ -21,15 +20,6 @@ FOUR_K = {
         "-c:v libx265 -preset ultrafast -pix_fmt yuv420p10le -x265-params log-level=none:ref=4",
     ),
 }
-
-
-def ffmpeg(*arguments):
-    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-y", *map(str, arguments)], check=True)
-
-
-def looped(source, target, seconds):
-    ffmpeg("-stream_loop", -1, "-i", source, "-t", seconds, "-c", "copy", "-movflags", "faststart", target)
-    return target
 
 
 def measure(path, task):

@@ -10,7 +10,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import psutil
-from harness import parser, verdict, video_sets
+from harness import megabytes, parser, verdict, video_sets
 
 REELGRAPH = Path(sys.executable).with_name("reelgraph")
 
@@ -38,11 +38,7 @@ def to_the_first_row(*arguments):
 def megabytes_over_a_run(file_list, rows):
     """Return the resident memory of the job and its workers, at each row."""
     with running("tag", file_list) as process:
-        sizes = []
-        for _ in islice(process.stdout, rows):
-            family = [process, *process.children(recursive=True)]
-            sizes.append(sum(member.memory_info().rss for member in family) / 2**20)
-        return sizes
+        return [megabytes(process) for _ in islice(process.stdout, rows)]
 
 
 def main():

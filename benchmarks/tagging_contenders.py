@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 CHECKPOINT = "microsoft/xclip-base-patch32"
 LABELS = Path(__file__).parents[1] / "reelgraph/models/kinetics400.txt"
+REPORT = {}
 
 
 def reelgraph_tags(files, device="auto", overrides=()):
@@ -43,16 +44,18 @@ def bare_tags(files):
         yield from pool.map(tag, files)
 
 
-def transformers_model(device, dtype):
+def transformers_model(device, dtype, labels=LABELS):
     """Return a function from uint8 clips to probabilities, with the label embeddings worked out once."""
     import torch
     from transformers import AutoTokenizer, XCLIPModel
 
-    labels = LABELS.read_text().splitlines()
+    labels = Path(labels).read_text().splitlines()
     model = XCLIPModel.from_pretrained(CHECKPOINT).eval().to(device, getattr(torch, dtype))
     tokens = AutoTokenizer.from_pretrained(CHECKPOINT)(labels, padding=True, return_tensors="pt").to(device)
+    started = time.perf_counter()
     with torch.inference_mode():
         embedded = model.text_model(**tokens)
+    REPORT["label_seconds"] = time.perf_counter() - started
     model.text_model.forward = lambda *arguments, **keywords: embedded
     mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], device=device) * 255
 
@@ -64,14 +67,15 @@ def transformers_model(device, dtype):
     return score
 
 
-def transformers_tags(files, device="cpu", dtype="float32", batch_size=1):
+def transformers_tags(files, device="cpu", dtype="float32", batch_size=1, labels=LABELS):
     """torchcodec decodes ahead of the model, on a thread for each core."""
     import cv2
     import numpy as np
     from decode_contenders import torchcodec_clip
 
     cv2.setNumThreads(1)
-    labels, score, cores = LABELS.read_text().splitlines(), transformers_model(device, dtype), os.cpu_count()
+    score, cores = transformers_model(device, dtype, labels), os.cpu_count()
+    labels = Path(labels).read_text().splitlines()
     with ThreadPoolExecutor(cores) as pool:
         submitted = (pool.submit(torchcodec_clip, file) for file in files)
         ahead = deque(islice(submitted, 2 * batch_size + cores))
@@ -90,5 +94,6 @@ if __name__ == "__main__":
     finished = [
         (time.perf_counter(), tag) for tag in contender(padding + files + padding, **request["options"])
     ]
-    seconds = finished[lead + len(files) - 1][0] - finished[lead - 1][0]
-    print(json.dumps({"rate": len(files) / seconds, "tags": [tag for _, tag in finished[lead:-lead]]}))
+    if lead:
+        REPORT["rate"] = len(files) / (finished[lead + len(files) - 1][0] - finished[lead - 1][0])
+    print(json.dumps(REPORT | {"tags": [tag for _, tag in finished[lead : lead + len(files)]]}))

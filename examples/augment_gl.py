@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from clips import write_clips
 
 import reelgraph as rg
 from reelgraph import gl
@@ -58,8 +59,7 @@ def gl_batches(cfg):
 
 
 def main(filelist):
-    clips = sorted(Path(__file__).resolve().with_name("clips").glob("*.mp4"))
-    filelist.write_text("".join(f'"{path}" {label}\n' for label, path in enumerate(clips)))
+    filelist.write_text("".join(f'"{path}" {label}\n' for label, path in enumerate(write_clips())))
     cfg = rg.load_config(
         "train_tsn", [("reader.filelist", filelist), "reader.batch_size=2", "reader.layout=thwc"]
     )

@@ -76,17 +76,20 @@ def frames(draw):
     return (rg.Packet(draw(i / RATE), i * 1_000_000 // RATE) for i in range(RATE * SECONDS))
 
 
-if __name__ == "__main__":
+def write_clips():
+    """Draw the clips that are not there yet, and return the paths of all."""
     source = {"calculator": "ReaderSourceCalculator", "input_side_packet": "READER:frames"}
     writer = {"calculator": "VideoWriterCalculator", "input_side_packet": "PATH:path"}
     graph = rg.CalculatorGraph(
-        {
-            "node": [
-                source | {"output_stream": "rgb"},
-                writer | {"input_stream": "rgb", "options": {"overwrite": True}},
-            ]
-        }
+        {"node": [source | {"output_stream": "rgb"}, writer | {"input_stream": "rgb"}]}
     )
-    for draw in (ball, clock, fireworks, snow):
-        path = Path(__file__).with_name("clips") / f"{draw.__name__}.mp4"
-        graph.run({"frames": partial(frames, draw), "path": path})
+    folder = Path(__file__).resolve().with_name("clips")
+    clips = {folder / f"{draw.__name__}.mp4": draw for draw in (ball, clock, fireworks, snow)}
+    for path, draw in clips.items():
+        if not path.exists():
+            graph.run({"frames": partial(frames, draw), "path": path})
+    return list(clips)
+
+
+if __name__ == "__main__":
+    write_clips()

@@ -9,7 +9,8 @@ from itertools import count
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
 _FLAGS = [
-    *("--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--hide-scrollbars"),
+    *(["--no-sandbox"] if os.geteuid() == 0 else []),  # It will not start as root otherwise.
+    *("--headless", "--disable-gpu", "--no-first-run", "--hide-scrollbars"),
     *("--disable-background-networking", "--disable-component-update", "--no-proxy-server"),
     *("--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe"),
 ]

@@ -52,6 +52,7 @@ def load_clip(
     stream: int | None = None,
     square_pixels: bool = False,
     planes: bool = False,
+    threads: int | None = None,
 ) -> Clip:
     """Return one frame from each of `num_frames` equal segments of the video, or of `start` to `end` seconds.
 
@@ -69,6 +70,7 @@ def load_clip(
         stream=stream,
         square_pixels=square_pixels,
         planes=planes,
+        opener=partial(Video, threads=threads),
     )
 
 
@@ -86,6 +88,7 @@ def load_windows(
     stream: int | None = None,
     square_pixels: bool = False,
     planes: bool = False,
+    threads: int | None = None,
 ) -> Iterator[Window]:
     """Yield a clip for each `window` seconds, starting every `stride` seconds, as `load_clip` samples it.
 
@@ -97,6 +100,7 @@ def load_windows(
         "stream": stream,
         "square_pixels": square_pixels,
         "planes": planes,
+        "opener": partial(Video, threads=threads),
     }
     return read_windows(source, pipeline, window=window, stride=stride, start=start, end=end, **options)
 

@@ -38,9 +38,9 @@ _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 
 
 class Container:
-    """One open demuxer and single-threaded decoder for the chosen stream, placed at its start."""
+    """One open demuxer and decoder for the chosen stream, placed at its start."""
 
-    def __init__(self, source: Source, stream: int | None, *, quick: bool = False) -> None:
+    def __init__(self, source: Source, stream: int | None, *, quick: bool = False, threads: int = 1) -> None:
         if not source.size:
             raise VideoError("the file is empty")
         self.source, self._number = source, stream
@@ -59,17 +59,20 @@ class Container:
             if other is not self.stream:
                 other.discard = Discard.all
         self.decoder = self.stream.codec_context
-        self.decoder.thread_count = 1
+        # Threads on the slices of one frame would switch off H.264's patching of damage.
+        self.decoder.thread_count, self.decoder.thread_type = threads, "FRAME"
         self.decoder.options = dict(_DECODER_OPTIONS)
+        self.has_begun = False
+        """Whether the decoder has been given the stream's first packet; its user keeps this."""
         self.codec = self.decoder.codec.canonical_name
         self.header_size = (self.decoder.width, self.decoder.height)
         self.tick = float(self.stream.time_base or 0)
         self.frame_seconds = float(1 / (self.stream.guessed_rate or self.stream.average_rate or Fraction(25)))
         self.longest_gap = MAX_GAP_SECONDS if self.format in ("mpegts", "mpeg") else float("inf")
 
-    def reopen(self) -> "Container":
+    def reopen(self, *, quick: bool = False, threads: int = 1) -> "Container":
         """Return another container for the same stream, at its start and with an unused decoder."""
-        return Container(self.source, self._number)
+        return Container(self.source, self._number, quick=quick, threads=threads)
 
     def packets(self) -> Iterator[Packet]:
         """Yield the stream's packets from the current position."""

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from itertools import chain, islice
 
 import av
@@ -16,19 +16,26 @@ from reelgraph.mappers.packets import PacketReader
 from reelgraph.mappers.plan import HIDDEN, Run, cheapest_frames, plan_decode
 from reelgraph.mappers.sequential import SequentialDecoder
 from reelgraph.mappers.shortfall import shortfall
+from reelgraph.runtime.cpu import spare_threads
 
 # These read skip_frame for every packet. libdav1d reads it once, when it opens, and would lose wanted frames.
 _CAN_SKIP = {"h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4"}
-_MAX_REORDER_DEPTH = 16
+_CAN_THREAD = {"h264", "hevc", "vp8", "vp9", "av1", "prores", "dnxhd"}
+_USUAL_REORDER_DEPTH, _MAX_REORDER_DEPTH = 4, 16
+# Threads cost CPU time and memory, and calls for a few frames are usually made many at once.
+_MANY_FRAMES, _MOST_THREADS = 32, 8
 
 
 class SparseDecoder:
-    """A `Decoder` for well-formed files. It raises `Doubt` or an FFmpeg error for any other."""
+    """A `Decoder` for well-formed files. It raises `Doubt` or an FFmpeg error for any other.
 
-    def __init__(self, container: Container) -> None:
-        self._container = container
+    Without `threads`, it takes the spare cores once it is asked for many frames at a time.
+    """
+
+    def __init__(self, container: Container, threads: int | None = None) -> None:
+        self._container, self._threads = container, threads
         self.size = container.header_size
-        self._is_size_sure = self._has_begun = False
+        self._is_size_sure = False
         self.warnings: list[str] = []
         self._reader = PacketReader(container)
         try:
@@ -56,37 +63,51 @@ class SparseDecoder:
         is_wanted = bytearray(self.count() + 1)  # One more, for `HIDDEN`.
         for number in wanted:
             is_wanted[number] = True
-        for run in plan_decode(self._numbering.frames, wanted):
-            first_sound = self._numbering.gop(run.first_gop).first_trailing if run.first_gop else 0
-            due: set[int] = set()
-            for frame in self._decode(run, is_wanted, first_sound, due):
-                number = HIDDEN if frame.pts is None else frame.pts
-                if number < first_sound:
-                    continue
-                if number != min(due, default=None):
-                    raise Doubt("frames come out in another order than their timestamps say, or not at all")
-                if frame.is_corrupt:
-                    raise Doubt("damage is concealed from earlier frames, which may have been skipped")
-                due.remove(number)
-                if is_wanted[number]:
-                    self._settle_size(frame)
-                    yield Decoded(number, self._numbering[number], frame)
-            if due:
-                raise Doubt("a packet showed no frame")
+        with self._decoding(len(wanted)) as container:
+            for run in plan_decode(self._numbering.frames, wanted):
+                yield from self._checked(container, run, is_wanted)
 
     def close(self) -> None:
         self._reader.close()
 
+    def _decoding(self, wanted: int) -> AbstractContextManager[Container]:
+        """Give the container whose decoder is to be used. Threads end with the read, so a fork is safe."""
+        threads = self._threads or (spare_threads(_MOST_THREADS) if wanted >= _MANY_FRAMES else 1)
+        if threads == 1 or self._container.codec not in _CAN_THREAD:
+            return nullcontext(self._container)
+        depth = max(self._numbering.gop(0).reorder_depth, _USUAL_REORDER_DEPTH)
+        threaded = self._container.reopen(quick=True, threads=threads)
+        threaded.decoder.reorder_depth = depth  # Its threads copy this as it opens, and see no later change.
+        return closing(threaded)
+
+    def _checked(self, container: Container, run: Run, is_wanted: bytearray) -> Iterator[Decoded]:
+        first_sound = self._numbering.gop(run.first_gop).first_trailing if run.first_gop else 0
+        due: set[int] = set()
+        for frame in self._decode(container, run, is_wanted, first_sound, due):
+            number = HIDDEN if frame.pts is None else frame.pts
+            if number < first_sound:
+                continue
+            if number != min(due, default=None):
+                raise Doubt("frames come out in another order than their timestamps say, or not at all")
+            if frame.is_corrupt:
+                raise Doubt("damage is concealed from earlier frames, which may have been skipped")
+            due.remove(number)
+            if is_wanted[number]:
+                self._settle_size(frame)
+                yield Decoded(number, self._numbering[number], frame)
+        if due:
+            raise Doubt("a packet showed no frame")
+
     def _decode(
-        self, run: Run, is_wanted: bytearray, first_sound: int, due: set[int]
+        self, container: Container, run: Run, is_wanted: bytearray, first_sound: int, due: set[int]
     ) -> Iterator[av.VideoFrame]:
         """Yield the run's frames with their numbers for `pts`, noting in `due` those that must come out."""
-        decoder, can_skip = self._container.decoder, self._container.codec in _CAN_SKIP
-        if run.first_gop and can_skip and not self._has_begun:
+        decoder, can_skip = container.decoder, container.codec in _CAN_SKIP
+        if run.first_gop and can_skip and not container.has_begun:
             # The first packet may alone hold parameter sets, or name an encoder whose bugs need undoing.
             decoder.skip_frame = "ALL"
             decoder.decode(self._reader.first)
-        self._has_begun = True
+        container.has_begun = True
         gops = range(run.first_gop, run.last_gop + 1)
         # Loading a GOP may seek, which resets the decoder, so all of that comes first.
         depth = max(self._numbering.gop(number).reorder_depth for number in gops)
@@ -130,7 +151,7 @@ class SparseDecoder:
             return
         stop = max(leading, default=numbers[0]) + 1 if pictures[numbers[0]].entry else numbers.stop
         stop += stop < numbers.stop and pictures[stop].second_field
-        unshown, self._has_begun = set(range(stop)), True
+        unshown, self._container.has_begun = set(range(stop)), True
         for number, packet in enumerate(islice(chain.from_iterable(map(listing.read, gops)), stop)):
             packet.pts = number
             unshown -= {frame.pts for frame in decoder.decode(packet)}

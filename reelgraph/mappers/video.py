@@ -3,9 +3,10 @@
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
 from typing import Self, TypeVar
 
 import av
@@ -24,6 +25,7 @@ from reelgraph.mappers.sparse import SparseDecoder
 
 T = TypeVar("T")
 MAX_CLIP_BYTES = 16 << 30
+MAX_THREADS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +48,14 @@ class Video:
     """An open video. Frame `i` is the `i`-th frame that a plain sequential decode shows.
 
     `stream` picks among several video streams, from 0; the default is FFmpeg's best. A file that cannot be
-    read raises `VideoError`. One thread at a time may use a `Video`.
+    read raises `VideoError`. One thread at a time may use a `Video`. It decodes on `threads` threads: by
+    default one for a few frames, and the spare cores for 32 or more at a time.
     """
 
-    def __init__(self, source: VideoInput, *, stream: int | None = None) -> None:
+    def __init__(self, source: VideoInput, *, stream: int | None = None, threads: int | None = None) -> None:
+        if threads is not None and not 1 <= operator.index(threads) <= MAX_THREADS:
+            raise ValueError(f"threads is {threads}, but must be from 1 to {MAX_THREADS}, or None")
+        self._threads = threads
         with ExitStack() as stack:
             opened = stack.enter_context(closing(Source(source)))
             self._container = stack.enter_context(closing(Container(opened, stream, quick=True)))
@@ -58,7 +64,7 @@ class Video:
                 if isinstance(opened.file, PreparedFile):
                     self._decoder = PreparedDecoder(self._container, opened.file)
                 else:
-                    self._decoder = stack.enter_context(closing(SparseDecoder(self._container)))
+                    self._decoder = stack.enter_context(closing(SparseDecoder(self._container, threads)))
             except (Doubt, av.FFmpegError):
                 self._container.close()
                 self._decoder = stack.enter_context(closing(SequentialDecoder(self._container)))
@@ -131,12 +137,21 @@ class Video:
     ) -> Iterator[tuple[float, Pixels]]:
         """Yield every frame's time in seconds and its pixels, holding one frame at a time."""
         scaler = self.scaler(Resize(short_side, crop_size, square_pixels))
-        decoder = self.decoder
-        if not isinstance(decoder, SequentialDecoder | PreparedDecoder):
-            decoder = SequentialDecoder(self._container)
-            decoder.warnings = self.decoder.warnings
-        for decoded in decoder.all():
-            yield decoded.seconds, scaler(decoded.frame, decoder.size)
+        done = 0
+        if isinstance(self.decoder, SparseDecoder):
+            # A decoder of its own, so that other reads may come between two of these frames.
+            with (
+                suppress(Doubt, av.FFmpegError),
+                closing(self._container.reopen(quick=True)) as container,
+                closing(SparseDecoder(container, self._threads)) as fast,
+            ):
+                for decoded in fast.frames(range(fast.count())):
+                    yield decoded.seconds, scaler(decoded.frame, fast.size)
+                    done += 1
+                return
+        sure = self._sure_decoder()
+        for decoded in islice(sure.all(), done, None):
+            yield decoded.seconds, scaler(decoded.frame, sure.size)
 
     def read(self, choose: Callable[[Decoder], Sequence[int]], resize: Resize) -> Clip:
         """Return the frames that `choose` picks. It picks again if the file's index turns out to be wrong."""

@@ -51,7 +51,7 @@ class Model(Protocol):
     def load(self, lanes: int) -> None:
         """Get ready for `lanes` threads to call at once."""
 
-    def __call__(self, clips: NDArray[np.float32]) -> NDArray[np.float32]:
+    def __call__(self, clips: NDArray[np.float32], /) -> NDArray[np.float32]:
         """Return probabilities `[clips, labels]` for `[clips, frames, height, width, 3]`."""
 
 

@@ -1,7 +1,9 @@
 """How many CPUs this process may really use, which in a container is fewer than the machine has."""
 
 import math
+import multiprocessing
 import os
+import threading
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -18,6 +20,12 @@ def cpu_budget() -> int:
     """Return the smaller of the CPUs that we may run on and the cgroup quota, rounded up."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return math.ceil(min(allowed, _limit, cgroup_quota(Path("/proc/self"))))
+
+
+def spare_threads(most: int) -> int:
+    """Return how many threads one call may start: just one where others seem to work beside it."""
+    is_worker = multiprocessing.parent_process() or threading.current_thread() is not threading.main_thread()
+    return 1 if is_worker or os.environ.get("OMP_NUM_THREADS") == "1" else min(most, cpu_budget())
 
 
 def cgroup_quota(process: Path) -> float:

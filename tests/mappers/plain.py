@@ -38,16 +38,16 @@ def assert_reads_match(path, expected, *, rounds=4):
     """Check seeded choices of frames, from fresh videos and a used one. Tell whether all were sparse."""
     count, draw = len(expected), random.Random(path.name)
     choices = [sorted(draw.sample(range(count), min(count, draw.randint(1, 8)))) for _ in range(rounds)]
-    with Video(path) as used:
+    with Video(path, threads=1) as used, Video(path, threads=3) as threaded:
         for wanted in [*choices, [count - 1], [0], list(range(count))]:
             with Video(path) as fresh:
-                for video in (fresh, used):
+                for video in (fresh, used, threaded):
                     assert read_digests(video, wanted) == [expected[i] for i in wanted], wanted
                     assert len(video) == count
         for frame in draw.sample(range(count), min(count, 4 * rounds)):
             with Video(path) as fresh:
                 assert read_digests(fresh, [frame]) == read_digests(used, [frame]) == [expected[frame]], frame
-        times, is_fast = used.times(), isinstance(used.decoder, SparseDecoder)
+        times, is_fast = used.times(), all(isinstance(v.decoder, SparseDecoder) for v in (used, threaded))
         used.verify()
         assert times[:-1] == pytest.approx(used.times()[:-1], abs=1e-6)
         assert times[-1] == pytest.approx(used.times()[-1], abs=0.05)

@@ -9,6 +9,7 @@ from reelgraph import Video, VideoError, load_clip
 from reelgraph.mappers import packets
 from tests.mappers.kinds import FAST, OTHERS, encoded
 from tests.mappers.plain import plain_decode, read_digests
+from tests.media import write_video
 
 KINDS = FAST | OTHERS | {"long.wmv": encoded("wmv2", size=(128, 96))}
 WITH_A_STATED_END = [
@@ -75,3 +76,17 @@ def test_any_damage_gives_frames_or_a_video_error_and_no_noise(tmp_path, capfd, 
             continue
     assert read
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265", "libvpx-vp9", "libsvtav1"])
+def test_threads_give_what_one_does_for_a_damaged_file(tmp_path, codec):
+    data, draw = write_video(tmp_path / "a.mkv", 48, codec=codec).read_bytes(), random.Random(codec)
+
+    def read(damaged, threads):
+        with Video(damaged, threads=threads) as video:
+            return [(seconds, pixels.tobytes()) for seconds, pixels in video.frames()], video.warnings
+
+    for _ in range(10):
+        damaged, at = bytearray(data), draw.randrange(len(data) // 2, len(data) - 100)
+        damaged[at : at + 30] = draw.randbytes(30)
+        assert read(damaged, 3) == read(damaged, 1)

@@ -1,4 +1,5 @@
 import errno
+import gc
 import io
 import os
 import signal
@@ -113,7 +114,9 @@ def test_a_failing_disk_is_not_taken_for_a_short_video(tmp_path, capfd, good_byt
         load_clip(Failing(data))
 
 
-def test_ctrl_c_is_never_swallowed_by_ffmpegs_reading(tmp_path):
+def test_ctrl_c_is_never_swallowed_by_ffmpegs_reading(tmp_path, request):
+    gc.disable()  # Python itself drops an interrupt that lands in another test's finalizers.
+    request.addfinalizer(gc.enable)
     path = write_video(tmp_path / "a.avi", 200, codec="rawvideo", size=(160, 120))
     for attempt in range(30):
         timer = threading.Timer(attempt / 5000, signal.raise_signal, [signal.SIGINT])

@@ -2,11 +2,12 @@ import math
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from reelgraph.runtime import cpu
-from reelgraph.runtime.cpu import cgroup_quota, cpu_budget
+from reelgraph.runtime.cpu import cgroup_quota, cpu_budget, spare_threads
 
 
 @pytest.fixture
@@ -78,3 +79,13 @@ def test_process_pinned_to_one_cpu_has_a_budget_of_one():
         "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); print(cpu_budget())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
+
+
+def test_a_call_takes_spare_cores_only_where_nothing_seems_to_work_beside_it(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr("reelgraph.runtime.cpu.cpu_budget", lambda: 6)
+    assert (spare_threads(4), spare_threads(8)) == (4, 6)
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(spare_threads, 4).result() == 1
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert spare_threads(4) == 1
