@@ -1,11 +1,15 @@
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
 
 from tests.media import write_video
 from tests.tiny_xclip import write_checkpoint
+
+# A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -6,10 +6,12 @@ import re
 import secrets
 import signal
 import socket
+import textwrap
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import ray
@@ -24,6 +26,7 @@ _CONNECT_SECONDS = 10
 _TOKEN = secrets.token_hex(32)
 # What workers print would go to standard output, among the rows.
 _QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -32,7 +35,10 @@ def connected() -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
-    try:
+    with ExitStack() as stack:
+        # Ray prints its notices, such as that of a lost node, to standard output whatever it is told.
+        stack.enter_context(patch("ray._private.worker.print_to_stdstream", _log_notice))
+        stack.callback(ray.shutdown)
         with _keeping_sigterm():
             if (address := os.environ.get("RAY_ADDRESS") or "local") != "local":
                 _join(address)
@@ -47,8 +53,10 @@ def connected() -> Iterator[None]:
                         **_QUIET,
                     )
         yield
-    finally:
-        ray.shutdown()
+
+
+def _log_notice(notice: dict[str, Any], ignore_prefix: bool) -> None:
+    _log.warning("Ray: %s", textwrap.shorten(" ".join(notice["lines"]), 300))
 
 
 @contextmanager

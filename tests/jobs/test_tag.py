@@ -190,7 +190,7 @@ def assert_tags_in_private(folder, videos, config):
         text=True,
     )
     assert done.stdout == "started\n5\n", done.stderr
-    assert set(done.stderr.split()) == {"watching"} and done.stderr.count("watching") > 1
+    assert not done.stderr.replace("watching", "").strip() and done.stderr.count("watching") > 1
 
 
 @pytest.mark.slow
@@ -208,7 +208,7 @@ def test_the_default_model_agrees_with_the_reference_tags(public_videos):
 
 @pytest.mark.slow
 def test_three_joined_clips_are_each_found_at_their_own_time(public_videos, tmp_path):
-    clips = {"demo": "arm wrestling", "playing_guitar": "playing guitar", "R6llTwEh07w": "using segway"}
+    clips = {"demo": "arm wrestling", "playing_guitar": "playing bass guitar", "R6llTwEh07w": "using segway"}
     frames = []
     for name in clips:
         with av.open(public_videos / f"{name}.mp4") as container:

@@ -6,6 +6,7 @@ from PIL import Image
 
 import reelgraph as rg
 from tests.gl.kit import open_group
+from tests.paddle_kit import read_all
 
 pytestmark = pytest.mark.slow
 CHECKPOINT = "microsoft/resnet-50"
@@ -16,7 +17,7 @@ def reference(five_videos):
     """Return the model, and its logits and features for two frames that Pillow scaled."""
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     model = transformers.ResNetForImageClassification.from_pretrained(CHECKPOINT).eval()
-    frames = [Image.fromarray(frame) for frame in rg.load_clip(five_videos[0], 2).pixels]
+    frames = [Image.fromarray(frame) for frame in read_all(five_videos[0])[0][5::10]]
     crops = np.stack(
         [np.asarray(frame.resize((341, 256), Image.BICUBIC))[16:240, 58:282] for frame in frames]
     )

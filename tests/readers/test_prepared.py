@@ -29,7 +29,7 @@ def smooth(number, size):
 
 
 def psnr(one, other):
-    return 10 * np.log10(255**2 / np.mean((one.astype(float) - other) ** 2))
+    return 10 * np.log10(255**2 / max(np.mean((one.astype(float) - other) ** 2), 1e-9))
 
 
 @pytest.fixture(scope="module")
