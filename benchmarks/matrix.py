@@ -23,7 +23,8 @@ FRAMES, GOP = 300, 120
 CASES = [
     *(("H.264", height, 10, frames, 224) for height in (240, 1080, 2160) for frames in (8, 300)),
     *((codec, 1080, 10, frames, 224) for codec in ("HEVC", "VP9", "AV1") for frames in (8, 300)),
-    *(("H.264", 360, 7200, frames, 224) for frames in (8, 300)),
+    *(("H.264", 360, 7213, frames, 224) for frames in (8, 300)),
+    ("H.264", 360, 7200, 8, 224),  # Here the eight happen to be keyframes, which leaves only the opening.
     *(("H.264", 360, 10, frames, None) for frames in (8, 300)),
     ("H.264", 1080, 10, 300, None),
 ]
@@ -66,7 +67,7 @@ def main():
     for (codec, height, seconds, frames, size), *times in zip(cases, *best.values(), strict=True):
         ratios.append(min(times[:-1]) / times[-1])
         cells = " | ".join(f"{1000 * each:,.0f}" for each in times).replace("inf", "fails")
-        title = f"{codec}, {height}p, {'10 s' if seconds == 10 else '2 h'}"
+        title = f"{codec}, {height}p, {seconds:,} s"
         print(f"| {title} | {frames}{'' if size else ', unscaled'} | {cells} | {ratios[-1]:.2f}x |")
     return min(ratios) >= 1
 

@@ -122,6 +122,8 @@ class SparseDecoder:
                 skip = disposable and not is_wanted[frame]
                 if can_skip:
                     decoder.skip_frame = "NONREF" if skip else "DEFAULT"
+                elif skip:
+                    continue
                 if not skip and frame >= first_sound:
                     due.add(frame)
                 packet.pts = frame

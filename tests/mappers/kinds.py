@@ -211,6 +211,8 @@ FAST = {
     "vp9_444.webm": encoded("libvpx-vp9", pix_fmt="yuv444p", size=(67, 45)),
     **{f"av1.{ending}": encoded("libsvtav1", {"g": 24}, size=(64, 64)) for ending in ["mp4", "webm"]},
     "av1_grain.mkv": encoded("libsvtav1", {"svtav1-params": "film-grain=20"}, size=(64, 64)),
+    "av1_screen.mp4": encoded("libsvtav1", {"svtav1-params": "scm=1", "preset": 8, "g": 32}, size=(64, 64)),
+    "av1_low_delay.mp4": encoded("libsvtav1", {"svtav1-params": "pred-struct=1", "g": 32}, size=(64, 64)),
     "av1_open.mp4": encoded("libsvtav1", {"svtav1-params": "irefresh-type=1", "g": 16}, size=(64, 64)),
     **{f"mpeg2.{ending}": encoded("mpeg2video", {"bf": 2}) for ending in ["ts", "mkv", "mov", "avi"]},
     "mpeg2.mxf": encoded("mpeg2video", {"bf": 2}, rate=25),
@@ -245,6 +247,10 @@ FAST = {
     "xvid.avi": by_ffmpeg("-c:v", "libxvid", "-bf", "2", "-gmc", "1", "-flags", "+qpel"),
     "vp8_alt_ref.webm": by_ffmpeg("-an", "-c:v", "libvpx", "-auto-alt-ref", 1, "-g", 30, passes=2),
     "vp9_superframes.webm": by_ffmpeg("-an", "-c:v", "libvpx-vp9", "-auto-alt-ref", 6, "-g", 30, passes=2),
+    "rav1e.mp4": by_ffmpeg("-c:v", "librav1e", "-speed", "10", "-g", "20"),
+    "aom_resilient.mp4": by_ffmpeg(
+        "-c:v", "libaom-av1", "-cpu-used", "8", "-aom-params", "error-resilient=1"
+    ),
     "aom.mkv": by_ffmpeg("-c:v", "libaom-av1", "-cpu-used", "8", "-g", "20"),
 }
 

@@ -50,6 +50,14 @@ def test_pictures_are_what_the_decoder_finds_them_to_be(name, tmp_path):
     assert codec == "hevc" or display_order(pictures).tolist() == list(types)
 
 
+@pytest.mark.parametrize("name", ["av1.mp4", "av1_grain.mkv", "av1_screen.mp4", "av1_low_delay.mp4"])
+def test_only_av1_frames_that_the_decoder_would_skip_are_disposable(name, tmp_path):
+    codec, header, packets, references = read(name, tmp_path, "NONREF")
+    pictures = map(describer(codec, header), map(memoryview, packets))
+    disposable = {number for number, picture in enumerate(pictures) if picture.disposable}
+    assert disposable and disposable.isdisjoint(references)
+
+
 @pytest.mark.parametrize("name", SKIPPING + OTHERS)
 def test_damaged_bytes_raise_nothing_but_doubt(name, tmp_path):
     codec, header, packets, _ = read(name, tmp_path)

@@ -4,6 +4,7 @@ Containers' keyframe flags are not to be trusted, and they do not say which pict
 """
 
 from reelgraph.mappers.bitstream import mpeg, simple
+from reelgraph.mappers.bitstream.av1 import Av1
 from reelgraph.mappers.bitstream.h264 import H264
 from reelgraph.mappers.bitstream.hevc import Hevc
 from reelgraph.mappers.bitstream.picture import Describe, Picture
@@ -19,6 +20,8 @@ def describer(codec: str, extradata: bytes, *, intra_only: bool = False, counted
     """
     if codec == "h264":
         return H264(extradata, counted)
+    if codec == "av1":
+        return Av1()
     if codec == "hevc" and not counted:
         return Hevc(extradata)
     if codec in ("mpeg1video", "mpeg2video", "mpeg4"):

@@ -39,12 +39,6 @@ def _vp9(data: memoryview) -> Picture:
     return PREDICTED if flags & 0x0C else PLAIN
 
 
-def _av1(data: memoryview) -> Picture:
-    if data[0] & 0x81 or not data[0] & 0x78:
-        raise Doubt("a packet is damaged")
-    return PLAIN
-
-
 def _theora(data: memoryview) -> Picture:
     if data[0] & 0x80:
         raise Doubt("a header comes between the pictures")
@@ -57,6 +51,6 @@ def _wmv2(data: memoryview) -> Picture:
     return PREDICTED if data[0] & 0x80 else PLAIN
 
 
-CODECS: dict[str, Describe] = {"vp8": _vp8, "vp9": _vp9, "av1": _av1, "theora": _theora, "wmv2": _wmv2}
+CODECS: dict[str, Describe] = {"vp8": _vp8, "vp9": _vp9, "theora": _theora, "wmv2": _wmv2}
 CODECS |= {"mjpeg": partial(_signed, 0, b"\xff\xd8"), "prores": partial(_signed, 4, b"icpf")}
 CODECS |= dict.fromkeys(["flv1", "h263", "msmpeg4v2", "msmpeg4v3", "wmv1"], plain)
