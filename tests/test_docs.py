@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import reelgraph as rg
 from tests.media import write_video
 
 ROOT = Path(__file__).parents[1]
@@ -32,6 +34,27 @@ def test_the_calculator_tutorial_works_as_written(tmp_path, tiny_config):
     assert "FIELDS" in "".join(diagram) and re.search(r"^motion +1 ", done.stderr, re.MULTILINE)
     assert row["tags"] and row["motion"] == pytest.approx(90 / 3, abs=1) and row["still"] is False
     assert cut == {"stream": "cut", "timestamp": 1_000_000, "value": pytest.approx(90, abs=2)}
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/config.md", "docs/decoding.md", "docs/models.md", "docs/prepare.md", "docs/readers.md", "docs/tagging.md"])
+def test_a_pages_python_runs_as_written(page, tmp_path, tiny_config, five_videos):
+    shutil.copytree(Path(five_videos[0]).parent, tmp_path / "clips")
+    shutil.copy(tiny_config, tmp_path / "tiny.yaml")
+    for name in "abc":
+        shutil.copy(five_videos[4], tmp_path / f"{name}.mp4")
+    for name in ("train", "val"):
+        (tmp_path / f"{name}.list").write_text("a.mp4 0\nb.mp4 1\n")
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    code = "\n".join(block for block in blocks if "import reelgraph" in block)
+    code = re.sub(r"rg.tag\((?!.*model=)(.*)\):", r"rg.tag(\1, config='tiny.yaml'):", code)
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert code and done.returncode == 0, done.stderr
+
+
+def test_the_config_reference_names_every_key_and_recipe():
+    page, cfg = (ROOT / "docs/config.md").read_text(), rg.load_config()
+    recipes = [file.stem for file in (ROOT / "configs").glob("*.yaml")]
+    assert [name for name in [*cfg.reader, *cfg.model, *cfg.predictor, *recipes] if f"`{name}`" not in page] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
