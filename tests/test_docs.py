@@ -36,7 +36,18 @@ def test_the_calculator_tutorial_works_as_written(tmp_path, tiny_config):
     assert cut == {"stream": "cut", "timestamp": 1_000_000, "value": pytest.approx(90, abs=2)}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/config.md", "docs/decoding.md", "docs/models.md", "docs/prepare.md", "docs/readers.md", "docs/tagging.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README.md",
+        "docs/config.md",
+        "docs/decoding.md",
+        "docs/models.md",
+        "docs/prepare.md",
+        "docs/readers.md",
+        "docs/tagging.md",
+    ],
+)
 def test_a_pages_python_runs_as_written(page, tmp_path, tiny_config, five_videos):
     shutil.copytree(Path(five_videos[0]).parent, tmp_path / "clips")
     shutil.copy(tiny_config, tmp_path / "tiny.yaml")
@@ -54,7 +65,9 @@ def test_a_pages_python_runs_as_written(page, tmp_path, tiny_config, five_videos
 def test_the_config_reference_names_every_key_and_recipe():
     page, cfg = (ROOT / "docs/config.md").read_text(), rg.load_config()
     recipes = [file.stem for file in (ROOT / "configs").glob("*.yaml")]
-    assert [name for name in [*cfg.reader, *cfg.model, *cfg.predictor, *recipes] if f"`{name}`" not in page] == []
+    assert [
+        name for name in [*cfg.reader, *cfg.model, *cfg.predictor, *recipes] if f"`{name}`" not in page
+    ] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

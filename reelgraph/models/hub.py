@@ -62,9 +62,14 @@ def reading(
     """Give what reads a checkpoint's weights, and their names less any `prefix`. A lack is a `UsageError`."""
     from safetensors import SafetensorError, safe_open
 
+    def weight(name: str) -> NDArray[np.float32]:
+        # Opening the file for each tensor keeps its pages from adding up in this process's memory.
+        with safe_open(folder / "model.safetensors", "numpy") as weights:
+            return np.asarray(weights.get_tensor(names[name]), np.float32)
+
     try:
         with safe_open(folder / "model.safetensors", "numpy") as weights:
             names = {name.removeprefix(prefix): name for name in weights.keys()}  # noqa: SIM118 (not a dict)
-            yield lambda name: np.asarray(weights.get_tensor(names[name]), np.float32), names
+        yield weight, names
     except (SafetensorError, json.JSONDecodeError, KeyError) as error:
         raise UsageError(f"{folder} is not a whole {kind} checkpoint: {error}") from error

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from reelgraph.models import hub
 from reelgraph.models.cache import cached_folder, digest
 from reelgraph.models.xclip_spec import read_spec
-from reelgraph.runtime.errors import UsageError
 
 GRAPH_VERSION = 1  # Raise it with any change to xclip_graph.py or int8.py, so that graphs are built again.
 _SMALL_FILES = ("config.json", "preprocessor_config.json", "tokenizer.json")
@@ -62,17 +61,7 @@ def _convert_to_int8(checkpoint: str, folder: Path) -> None:
 @contextmanager
 def _reading(checkpoint: str) -> Iterator[tuple[Path, Callable[[str], NDArray[np.float32]]]]:
     """Give the checkpoint's folder, and a function that returns a weight by its name."""
-    from safetensors import SafetensorError, safe_open
-
     source = hub.fetch(checkpoint, _FILES)
     _log.info("Converting %s; this happens once", checkpoint)
-
-    def weight(name: str) -> NDArray[np.float32]:
-        # Opening the file for each tensor keeps its pages from adding up in this process's memory.
-        with safe_open(source / _WEIGHTS, "numpy") as weights:
-            return np.asarray(weights.get_tensor(name), np.float32)
-
-    try:
+    with hub.reading(source, "X-CLIP") as (weight, _):
         yield source, weight
-    except (SafetensorError, json.JSONDecodeError, KeyError) as error:
-        raise UsageError(f"{source} is not a whole X-CLIP checkpoint: {error}") from error
