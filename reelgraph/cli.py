@@ -123,7 +123,7 @@ def extract(
     profile: Profile = False,
     trace: Trace = None,
 ) -> None:
-    """Save each video's features as a .npy file: ResNet-50's, or those of any config's model."""
+    """Save each video's features as a .npy file. They are ResNet-50's, or those of any config's model."""
     from reelgraph.jobs import console
 
     with console.command(), console.profiling(profile, trace) as profiler:
@@ -151,7 +151,7 @@ def check(
     profile: Profile = False,
     trace: Trace = None,
 ) -> None:
-    """Find unreadable, damaged and short videos, and sum up codecs, sizes and durations."""
+    """Find unreadable, damaged and short videos. It also sums up codecs, sizes and durations."""
     from reelgraph.jobs import console
 
     with console.command(), console.profiling(profile, trace) as profiler:
@@ -184,7 +184,7 @@ def prepare(
     profile: Profile = False,
     trace: Trace = None,
 ) -> None:
-    """Rewrite a dataset into tar shards that load several times as fast. The folder then serves as a list."""
+    """Rewrite a dataset to load several times as fast. The folder of tar shards then serves as a list."""
     from reelgraph.jobs import console
 
     with console.command(), console.profiling(profile, trace) as profiler:
@@ -203,7 +203,7 @@ def join(
     inputs: OtherInputs = None,
     overwrite: Replace = False,
 ) -> None:
-    """Join a job array's outputs in input order, making sure that no row is missing."""
+    """Join a job array's outputs in input order. It makes sure that no row is missing."""
     from reelgraph.jobs import console
 
     with console.command():
@@ -226,7 +226,7 @@ def report(
     workers: Workers = None,
     timeout: Timeout = None,
 ) -> None:
-    """Write a page, which works offline, for searching results and seeing each video's frames and tags."""
+    """Write a page for looking through results. It works offline, and shows each video's frames."""
     from reelgraph.jobs import console
 
     with console.command():
@@ -248,7 +248,7 @@ def export(
     long: Annotated[bool, Option("--long", help="Give each tag a record, instead of columns.")] = False,
     overwrite: Replace = False,
 ) -> None:
-    """Write results as CSV that is safe in a spreadsheet, or as Parquet."""
+    """Write results as CSV or Parquet. The CSV is safe to open in a spreadsheet."""
     from reelgraph.jobs import console
 
     with console.command():
@@ -280,7 +280,7 @@ def live(
     profile: Profile = False,
     trace: Trace = None,
 ) -> None:
-    """Draw the latest tags on every frame of a camera, a stream or a file, and print them as they come."""
+    """Tag a camera, a stream or a file in real time. Tags are drawn on every frame, and printed."""
     from reelgraph.jobs import console
 
     with console.command(), console.profiling(profile, trace) as profiler:
@@ -294,7 +294,7 @@ def live(
 
 @app.command()
 def doctor() -> None:
-    """Show the GPUs, codecs, engines and CPU budget that reelgraph finds."""
+    """Show the GPUs, codecs, engines and CPU budget found here."""
     from reelgraph.jobs import console
 
     with console.command():
@@ -315,7 +315,7 @@ def run(
     profile: Profile = False,
     trace: Trace = None,
 ) -> None:
-    """Run a calculator graph, and print the packets of its output streams as JSON Lines."""
+    """Run a calculator graph. The packets of its output streams are printed as JSON Lines."""
     from reelgraph.jobs import console
 
     with console.command(), console.profiling(profile, trace) as profiler:
