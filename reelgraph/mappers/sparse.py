@@ -20,7 +20,8 @@ from reelgraph.runtime.cpu import spare_threads
 
 # These read skip_frame for every packet. libdav1d reads it once, when it opens, and would lose wanted frames.
 _CAN_SKIP = {"h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4"}
-_CAN_THREAD = {"h264", "hevc", "vp8", "vp9", "av1", "prores", "dnxhd"}
+# Not VP8, which on threads makes other pixels of a damaged frame, and flags nothing.
+_CAN_THREAD = {"h264", "hevc", "vp9", "av1", "prores", "dnxhd"}
 _USUAL_REORDER_DEPTH, _MAX_REORDER_DEPTH = 4, 16
 # Threads cost CPU time and memory, and calls for a few frames are usually made many at once.
 _MANY_FRAMES, _MOST_THREADS = 32, 8

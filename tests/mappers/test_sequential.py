@@ -78,7 +78,7 @@ def test_any_damage_gives_frames_or_a_video_error_and_no_noise(tmp_path, capfd, 
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("codec", ["libx264", "libx265", "libvpx-vp9", "libsvtav1"])
+@pytest.mark.parametrize("codec", ["libx264", "libx265", "libvpx", "libvpx-vp9", "libsvtav1"])
 def test_threads_give_what_one_does_for_a_damaged_file(tmp_path, codec):
     data, draw = write_video(tmp_path / "a.mkv", 48, codec=codec).read_bytes(), random.Random(codec)
 
