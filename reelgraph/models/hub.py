@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -58,18 +59,21 @@ def fetch(checkpoint: str, files: Sequence[str]) -> Path:
 @contextmanager
 def reading(
     folder: Path, kind: str, prefix: str = ""
-) -> Iterator[tuple[Callable[[str], NDArray[np.float32]], Collection[str]]]:
-    """Give what reads a checkpoint's weights, and their names less any `prefix`. A lack is a `UsageError`."""
+) -> Iterator[tuple[Callable[[str], NDArray[np.float32]], Callable[[], Collection[str]]]]:
+    """Give what reads a checkpoint's weights, and what lists them less any `prefix`. A lack is refused."""
     from safetensors import SafetensorError, safe_open
 
     def weight(name: str) -> NDArray[np.float32]:
         # Opening the file for each tensor keeps its pages from adding up in this process's memory.
         with safe_open(folder / "model.safetensors", "numpy") as weights:
-            return np.asarray(weights.get_tensor(names[name]), np.float32)
+            return np.asarray(weights.get_tensor(names()[name]), np.float32)
+
+    @cache
+    def names() -> dict[str, str]:
+        with safe_open(folder / "model.safetensors", "numpy") as weights:
+            return {name.removeprefix(prefix): name for name in weights.keys()}  # noqa: SIM118 (not a dict)
 
     try:
-        with safe_open(folder / "model.safetensors", "numpy") as weights:
-            names = {name.removeprefix(prefix): name for name in weights.keys()}  # noqa: SIM118 (not a dict)
         yield weight, names
     except (SafetensorError, json.JSONDecodeError, KeyError) as error:
         raise UsageError(f"{folder} is not a whole {kind} checkpoint: {error}") from error

@@ -60,4 +60,4 @@ def _convert(checkpoint: str, folder: Path) -> None:
         config = json.loads((source / "config.json").read_bytes())
         if (kind := config.get("model_type"), config.get("hidden_act", "relu")) != ("resnet", "relu"):
             raise UsageError(f"{checkpoint} is a model of type {kind!r}, not transformers' ResNet with ReLU")
-        build_graphs(GraphBuilder(weight, data), config, names, folder)
+        build_graphs(GraphBuilder(weight, data), config, names(), folder)

@@ -41,6 +41,7 @@ def test_a_mobilenet_matches(context, tmp_path):
     assert_matches_openvino(mobilenet(2, 19), tmp_path, context, use_shared_memory=context.group.api != "gl")
 
 
+@pytest.mark.slow
 def test_a_small_xclip_matches_and_batch_mates_change_nothing(
     context, tiny_checkpoint, tmp_path, monkeypatch
 ):
