@@ -79,7 +79,8 @@ def saved(output):
 
 
 def has_rows(output, count):
-    return eventually(lambda: output.exists() and output.read_bytes().count(b"\n") >= count)
+    # Ray lowers its workers' priority, so on a busy machine they start slowly.
+    return eventually(lambda: output.exists() and output.read_bytes().count(b"\n") >= count, seconds=120)
 
 
 def assert_same_rows(rows, expected):

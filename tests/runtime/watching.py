@@ -7,8 +7,8 @@ import time
 PATIENCE_SECONDS = 30
 
 
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def eventually(condition, seconds=PATIENCE_SECONDS):
+    deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             return False
