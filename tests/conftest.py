@@ -1,6 +1,8 @@
 import json
 import os
 import signal
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,9 @@ from tests.tiny_xclip import write_checkpoint
 
 # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# PyTorch imports Triton when it first needs it, and Triton's LLVM crashes if Mesa's is already loaded.
+if find_spec("triton"):
+    import_module("triton")
 
 
 @pytest.fixture(scope="session")
