@@ -46,16 +46,21 @@ def main():
     model = XClip(device="cpu")
     shape = (CLIPS, model.input.num_frames, model.input.size, model.input.size, 3)
     with gl.ShareGroup() as group:
-        context, labels = group.context(), {"labels": model._embeddings}
-        engine = GlEngine(model._folder / "video.onnx", context, labels, use_shared_memory=True)
+        context, labels = group.context(), {"labels": model.embeddings}
+        summarise = GlEngine(model.graphs / "summary.onnx", context, use_shared_memory=True)
+        score = GlEngine(model.graphs / "logits.onnx", context, labels, use_shared_memory=True)
+        pixels = context.run(context.buffer, 4 * math.prod(shape))
+        pixels.shape = shape
         with (
             patch.object(plan, "fit_grid", return_value=(0, 1, 1)),
             patch.object(plan, "_entry_point", partial(as_for_hardware, plan._entry_point)),
         ):
-            dispatches = engine.prepare({"pixels": shape}).dispatches
-        pixels = context.run(context.buffer, 4 * math.prod(shape))
-        pixels.shape = shape
-        run = partial(engine.start, {"pixels": pixels})
+            dispatches = summarise.prepare({"pixels": shape}).dispatches
+            dispatches += score.prepare({"summary": summarise.start({"pixels": pixels}).shape}).dispatches
+
+        def run():
+            score.start({"summary": summarise.start({"pixels": pixels})})
+
         alone = context.run(milliseconds, run, 200)
         threading.Thread(target=spin, args=[stop := threading.Event()]).start()
         crowded = context.run(milliseconds, run, 20)

@@ -2,29 +2,23 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from functools import partial
-from pathlib import Path
 from typing import Any, Literal
 
 from omegaconf import DictConfig
 
 from reelgraph.config.checking import ConfigError
 from reelgraph.gl import Buffer
-from reelgraph.models import hub
-from reelgraph.models.cache import cached_folder
 from reelgraph.models.engines import open_built
 from reelgraph.models.fitting import Backbone, Fit, own_backbone, precision_of, sections
 from reelgraph.models.network import ClipNetwork, Floats
 from reelgraph.models.python_engine import Function
 from reelgraph.models.resnet import resnet_backbone
-from reelgraph.models.xclip_spec import read_spec
+from reelgraph.models.xclip_convert import converted_for_features
 from reelgraph.models.zoo import ModelConfig, pixel_model_name
 
 Per = Literal["frame", "video"]
 
 _CHUNK_FRAMES = 16
-_XCLIP_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
-_XCLIP_VERSION = 1  # Raise it with any change to what `build_feature_graphs` writes.
 
 
 class Extractor(ClipNetwork):
@@ -67,18 +61,6 @@ class Extractor(ClipNetwork):
 
 
 def _xclip_backbone(model: ModelConfig, per: Per) -> Backbone:
-    key = [hub.identity(model.checkpoint, _XCLIP_FILES), _XCLIP_VERSION]
-    folder = cached_folder("xclip-features", key, partial(_convert_xclip, model.checkpoint))
+    folder = converted_for_features(model.checkpoint)
     engine = open_built(folder / f"{per}.onnx", model.checkpoint, model, model.device, precision_of(model))
     return Backbone(engine, "thwc", *json.loads((folder / "pixels.json").read_bytes()))
-
-
-def _convert_xclip(checkpoint: str, folder: Path) -> None:
-    from reelgraph.models.onnx_builder import GraphBuilder
-    from reelgraph.models.xclip_graph import build_feature_graphs
-
-    source = hub.fetch(checkpoint, _XCLIP_FILES)
-    with hub.reading(source, "X-CLIP") as (weight, _), (folder / "weights.data").open("wb") as data:
-        spec = read_spec(source)
-        build_feature_graphs(GraphBuilder(weight, data), spec, folder / "frame.onnx", folder / "video.onnx")
-    (folder / "pixels.json").write_text(json.dumps([spec.mean, spec.std]))

@@ -68,6 +68,14 @@ class GraphBuilder:
         gain, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
         return self.op("LayerNormalization", x, gain, bias, axis=-1, epsilon=epsilon)
 
+    def normalise(self, x: Value, width: int, epsilon: float) -> Value:
+        """Apply a layer norm that has no gain or bias."""
+        return self.op("LayerNormalization", x, np.ones(width), axis=-1, epsilon=epsilon)
+
+    def gain_and_bias(self, x: Value, name: str) -> Value:
+        """Apply the rest of the layer norm `name`."""
+        return self.op("Add", self.op("Mul", x, self.weight(f"{name}.weight")), self.weight(f"{name}.bias"))
+
     def save(self, path: Path, outputs: Mapping[str, tuple[Value, Shape]]) -> None:
         """Write the graph, beside its data file, with these named float32 outputs."""
         nodes = self._nodes + [helper.make_node("Identity", [x], [name]) for name, (x, _) in outputs.items()]

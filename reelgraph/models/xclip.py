@@ -1,29 +1,29 @@
 """X-CLIP: scores a clip against any labels that can be put in words."""
 
-import json
-from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from omegaconf import DictConfig
 
 from reelgraph.config.configurable import configurable
-from reelgraph.gl import Buffer, Context
+from reelgraph.gl import Buffer, Context, Device
 from reelgraph.gl.group import gl_executor
-from reelgraph.models.cache import cached_folder, digest
+from reelgraph.models.cache import digest
 from reelgraph.models.devices import choose_gpu, describe_device
+from reelgraph.models.network import Floats, activate
 from reelgraph.models.openvino_engine import OpenVinoEngine, Precision, has_exact_int8, has_native_bfloat16
-from reelgraph.models.xclip_convert import GRAPH_VERSION, converted, converted_to_int8
+from reelgraph.models.shortlist import refine, shortlist_size
+from reelgraph.models.xclip_convert import converted, converted_to_int8, identity_of
+from reelgraph.models.xclip_labels import embedded_labels, for_labels, typical_labels
 from reelgraph.models.xclip_spec import read_spec
 from reelgraph.models.zoo import AskedPrecision, InputSpec, ModelConfig, register_model
 from reelgraph.runtime.errors import UsageError
 
 MAX_LABELS = 100_000
 _CHECKED_IN_BFLOAT16 = {ModelConfig.checkpoint}
-_TOKENS_AT_ONCE = 1024
 _MOST_CLIPS_PER_RUN = 8
 _MOST_TENSOR_BYTES = 64 << 20  # Half of what every driver lets a shader address.
 
@@ -40,6 +40,7 @@ class XClip:
         precision: AskedPrecision = "auto",
         device: str = "cpu",
         clips_per_run: int | None = None,
+        top_k: int = ModelConfig.top_k,
     ) -> None:
         self.labels: Sequence[str] = labels or _kinetics_labels()
         if len(self.labels) > MAX_LABELS:
@@ -52,50 +53,63 @@ class XClip:
         self.gpu = None if needs_cpu else choose_gpu(device)
         self._floats: Precision = "float32" if self.gpu else _choose_floats(precision, checkpoint)
         self.precision = f"int8 and {self._floats}" if precision == "int8" else self._floats
-        self._folder = converted(checkpoint)
-        self._video = (converted_to_int8(checkpoint) if precision == "int8" else self._folder) / "video.onnx"
-        self._spec = spec = read_spec(self._folder)
+        folder = converted(checkpoint)
+        self.graphs = converted_to_int8(checkpoint) if precision == "int8" else folder
+        self._spec = spec = read_spec(folder)
         self.input = InputSpec(spec.num_frames, spec.image_size, spec.mean, spec.std)
-        weights = json.loads((self._folder / "weights.json").read_bytes())
-        embedded = cached_folder("labels", [weights, GRAPH_VERSION, self.labels], self._embed_labels)
-        self._embeddings = np.load(embedded / "embeddings.npy")
+        self.embeddings = embedded_labels(folder, self.labels)
+        self._shortlist = 0 if self.precision == "float32" else shortlist_size(len(self.labels), top_k)
+        self._typical = typical_labels(folder, self.labels) if self._shortlist else None
         labels_named = f"{len(self.labels)} labels ({digest(self.labels)})"
-        self.settings = {"model": f"X-CLIP ({weights})", "labels": labels_named, "precision": self.precision}
+        named = f"X-CLIP ({identity_of(folder)})"
+        self.settings = {"model": named, "labels": labels_named, "precision": self.precision}
         where = describe_device(self.gpu)
         self.description = f"{checkpoint} on {where} in {self.precision}, {len(self.labels)} labels"
         self.clips_per_run = clips_per_run or self._fitting_clips()
         self.context: Context | None = None
-        self._logits: Callable[[Any], NDArray[np.float32]] | None = None
+        self._logits: Callable[[Any], Floats] | None = None
 
     @classmethod
     def from_config(cls, cfg: DictConfig) -> dict[str, Any]:
-        return {key: cfg.model[key] for key in ("checkpoint", "precision", "device", "clips_per_run")}
+        keys = ("checkpoint", "precision", "device", "clips_per_run", "top_k")
+        return {key: cfg.model[key] for key in keys}
 
     def load(self, lanes: int) -> None:
         self.close()
-        file, labels = self._video, {"labels": self._embeddings}
-        if self.gpu:
-            from reelgraph.models.gl import GlEngine
-
-            self.context = gl_executor(self.gpu.index)
-            shaders = GlEngine(file, self.context, labels)
-            self._logits = lambda clips: shaders({"pixels": clips})
-        else:
-            engine = OpenVinoEngine(file, self._floats, lanes)
-            # One clip fills the CPU as well as many do, and so no score can depend on a batch mate.
-            self._logits = lambda clips: np.concatenate([engine({"pixels": c[None]} | labels) for c in clips])
+        files = self.graphs / "summary.onnx", self.graphs / "logits.onnx"
+        self._logits = self._on_gpu(*files, self.gpu) if self.gpu else self._on_cpu(*files, lanes)
 
     def close(self) -> None:
         context, self.context, self._logits = self.context, None, None
         if context:
             context.shutdown()
 
-    def __call__(self, clips: NDArray[np.float32] | Buffer) -> NDArray[np.float32]:
+    def __call__(self, clips: Floats | Buffer) -> Floats:
         if self._logits is None:
             raise RuntimeError("call load() before scoring clips")
-        logits = self._logits(clips)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        return activate(self._logits(clips), "softmax")
+
+    def _on_gpu(self, summary: Path, logits: Path, gpu: Device) -> Callable[[Any], Floats]:
+        from reelgraph.models.gl import GlEngine
+
+        self.context = gl_executor(gpu.index)
+        summarise = GlEngine(summary, self.context)
+        score = GlEngine(logits, self.context, {"labels": self.embeddings})
+        return lambda clips: score({"summary": summarise.start({"pixels": clips})})
+
+    def _on_cpu(self, summary: Path, logits: Path, lanes: int) -> Callable[[Any], Floats]:
+        summarise, score = (OpenVinoEngine(file, self._floats, lanes) for file in (summary, logits))
+
+        def of_clip(clip: Floats) -> Floats:
+            summary = summarise({"pixels": clip[None]})
+            exact = partial(for_labels, score, summary)
+            if self._typical is None:
+                return exact(self.embeddings)
+            guesses = np.einsum("lw,w->l", self._typical, summary[0, 0])  # `@` would start BLAS's threads.
+            return refine(guesses, self._shortlist, lambda chosen: exact(self.embeddings[chosen]))
+
+        # One clip fills the CPU as well as many do, and so no score can depend on a batch mate.
+        return lambda clips: np.stack([of_clip(clip) for clip in clips])
 
     def _fitting_clips(self) -> int:
         """Return how many clips to score at once. Only hardware has the idle units that a batch fills."""
@@ -106,27 +120,6 @@ class XClip:
         # The largest tensors are those inside the feed-forward layers, four times as wide as their towers.
         clip_bytes = 4 * 4 * max(tokens * spec.vision.width, len(self.labels) * spec.prompts.width)
         return max(1, min(_MOST_CLIPS_PER_RUN, _MOST_TENSOR_BYTES // clip_bytes))
-
-    def _embed_labels(self, folder: Path) -> None:
-        from tokenizers import Tokenizer
-
-        tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
-        tokens = [tokenizer.encode(label).ids for label in self.labels]
-        # Labels of one length go together, so no work is spent on padding.
-        by_length = defaultdict(list)
-        for position, (label, ids) in enumerate(zip(self.labels, tokens, strict=True)):
-            if len(ids) > self._spec.max_tokens:
-                limit = self._spec.max_tokens
-                raise UsageError(
-                    f"the label {label[:40]!r}... is {len(ids)} tokens long; the limit is {limit}"
-                )
-            by_length[len(ids)].append(position)
-        engine = OpenVinoEngine(self._folder / "text.onnx")
-        embeddings = np.empty((len(tokens), self._spec.prompts.width), np.float32)
-        for length, positions in by_length.items():
-            for some in np.array_split(positions, 1 + len(positions) * length // _TOKENS_AT_ONCE):
-                embeddings[some] = engine({"tokens": np.array([tokens[position] for position in some])})
-        np.save(folder / "embeddings.npy", embeddings)
 
 
 def _kinetics_labels() -> list[str]:

@@ -4,22 +4,25 @@ import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reelgraph.models import hub
 from reelgraph.models.cache import cached_folder, digest
-from reelgraph.models.xclip_spec import read_spec
+from reelgraph.models.xclip_spec import XClipSpec, read_spec
 
-GRAPH_VERSION = 1  # Raise it with any change to xclip_graph.py or int8.py, so that graphs are built again.
-_SMALL_FILES = ("config.json", "preprocessor_config.json", "tokenizer.json")
+# Raise these with any change to what the graphs hold, so that they are built again.
+GRAPH_VERSION, _FEATURES_VERSION = 2, 1
+_SPEC_FILES = ("config.json", "preprocessor_config.json")
+_SMALL_FILES = (*_SPEC_FILES, "tokenizer.json")
 _WEIGHTS = "model.safetensors"
-_FILES = (*_SMALL_FILES, _WEIGHTS)
+_FILES, _FEATURE_FILES = (*_SMALL_FILES, _WEIGHTS), (*_SPEC_FILES, _WEIGHTS)
 
 _log = logging.getLogger(__name__)
 
@@ -30,20 +33,30 @@ def converted(checkpoint: str) -> Path:
     return cached_folder("xclip", key, partial(_convert, checkpoint))
 
 
+def identity_of(folder: Path) -> str:
+    """Return what tells the checkpoint that `converted` put in this folder from any other."""
+    return str(json.loads((folder / "weights.json").read_bytes()))
+
+
 def converted_to_int8(checkpoint: str) -> Path:
-    """Return a folder with another video.onnx."""
+    """Return a folder with another summary.onnx and logits.onnx."""
     return cached_folder("xclip-int8", converted(checkpoint).name, partial(_convert_to_int8, checkpoint))
+
+
+def converted_for_features(checkpoint: str) -> Path:
+    """Return a folder with frame.onnx, video.onnx, and the pixels' mean and deviation in pixels.json."""
+    key = [hub.identity(checkpoint, _FEATURE_FILES), _FEATURES_VERSION]
+    return cached_folder("xclip-features", key, partial(_convert_for_features, checkpoint))
 
 
 def _convert(checkpoint: str, folder: Path) -> None:
     from reelgraph.models.onnx_builder import GraphBuilder
-    from reelgraph.models.xclip_graph import build_text_graph, build_video_graph
+    from reelgraph.models.xclip_graph import build_text_graph
 
-    with _reading(checkpoint) as (source, weight):
+    with _converting(checkpoint, _FILES, folder) as (source, weight, data):
         spec = read_spec(source)
-        for name, build in (("text", build_text_graph), ("video", build_video_graph)):
-            with (folder / f"{name}.data").open("wb") as data:
-                build(GraphBuilder(weight, data), spec, folder / f"{name}.onnx")
+        build_text_graph(GraphBuilder(weight, data), spec, folder / "text.onnx")
+        _build_scoring(partial(GraphBuilder, weight, data), spec, folder)
     small = [shutil.copyfile(source / name, folder / name).read_text("utf-8") for name in _SMALL_FILES]
     with (source / _WEIGHTS).open("rb") as file:
         weights = hashlib.file_digest(file, "sha256").hexdigest()
@@ -51,17 +64,36 @@ def _convert(checkpoint: str, folder: Path) -> None:
 
 
 def _convert_to_int8(checkpoint: str, folder: Path) -> None:
-    from reelgraph.models.int8 import Int8Builder
-    from reelgraph.models.xclip_graph import HEAVY_LAYERS, build_video_graph
+    from reelgraph.models.xclip_int8 import Int8Builder
 
-    with _reading(checkpoint) as (source, weight), (folder / "video.data").open("wb") as data:
-        build_video_graph(Int8Builder(weight, data, HEAVY_LAYERS), read_spec(source), folder / "video.onnx")
+    with _converting(checkpoint, _FILES, folder) as (source, weight, data):
+        spec = read_spec(source)
+        _build_scoring(partial(Int8Builder, weight, data, spec.vision), spec, folder)
+
+
+def _convert_for_features(checkpoint: str, folder: Path) -> None:
+    from reelgraph.models.onnx_builder import GraphBuilder
+    from reelgraph.models.xclip_graph import build_feature_graphs
+
+    with _converting(checkpoint, _FEATURE_FILES, folder) as (source, weight, data):
+        spec = read_spec(source)
+        build_feature_graphs(GraphBuilder(weight, data), spec, folder / "frame.onnx", folder / "video.onnx")
+    (folder / "pixels.json").write_text(json.dumps([spec.mean, spec.std]))
+
+
+def _build_scoring(builder: Callable[[], Any], spec: XClipSpec, folder: Path) -> None:
+    from reelgraph.models.xclip_graph import build_label_graphs, build_summary_graph
+
+    build_summary_graph(builder(), spec, folder / "summary.onnx")
+    build_label_graphs(builder(), spec, folder / "prompted.onnx", folder / "logits.onnx")
 
 
 @contextmanager
-def _reading(checkpoint: str) -> Iterator[tuple[Path, Callable[[str], NDArray[np.float32]]]]:
-    """Give the checkpoint's folder, and a function that returns a weight by its name."""
-    source = hub.fetch(checkpoint, _FILES)
+def _converting(
+    checkpoint: str, files: Sequence[str], folder: Path
+) -> Iterator[tuple[Path, Callable[[str], NDArray[np.float32]], BinaryIO]]:
+    """Give the checkpoint's folder, a function that returns a weight by its name, and a file for weights."""
+    source = hub.fetch(checkpoint, files)
     _log.info("Converting %s; this happens once", checkpoint)
-    with hub.reading(source, "X-CLIP") as (weight, _):
-        yield source, weight
+    with hub.reading(source, "X-CLIP") as (weight, _), (folder / "weights.data").open("wb") as data:
+        yield source, weight, data

@@ -1,4 +1,4 @@
-"""X-CLIP's two ONNX graphs, sized by the checkpoint's config.
+"""X-CLIP's ONNX graphs, sized by the checkpoint's config.
 
 The network is that of Ni et al., "Expanding Language-Image Pretrained Models for General Video
 Recognition" (2022), with the weight names that the checkpoints on the Hugging Face hub use.
@@ -12,9 +12,6 @@ import numpy as np
 
 from reelgraph.models.onnx_builder import GraphBuilder, Value
 from reelgraph.models.xclip_spec import Tower, XClipSpec
-
-HEAVY_LAYERS = r"^vision_model\..*\.(self_attn|mlp)\.|^prompts_generator\."
-"""Those that run on every patch or every label. The rest cost little, and all that they do counts."""
 
 
 def build_text_graph(g: GraphBuilder, spec: XClipSpec, path: Path) -> None:
@@ -33,19 +30,35 @@ def build_text_graph(g: GraphBuilder, spec: XClipSpec, path: Path) -> None:
     g.save(path, {"embeddings": (g.linear(x, "text_projection", bias=False), ["labels", spec.prompts.width])})
 
 
-def build_video_graph(g: GraphBuilder, spec: XClipSpec, path: Path) -> None:
-    """Write `pixels [clips, frames, height, width, 3]`, `labels [labels, width]` -> `logits`."""
+def build_summary_graph(g: GraphBuilder, spec: XClipSpec, path: Path) -> None:
+    """Write `pixels [clips, frames, height, width, 3]` -> `summary [clips, 1 + patches, width]`.
+
+    A summary is all that scoring needs of a clip: its embedding, and then the patches that labels attend to.
+    """
     pixels = g.input("pixels", ["clips", spec.num_frames, spec.image_size, spec.image_size, 3])
-    labels = g.input("labels", ["labels", spec.prompts.width])
     tokens = _encode_frames(g, spec, pixels)
     video = g.unit_length(_integrate_frames(g, spec, _embed_frames(g, spec, tokens)))
-    prompted = g.unit_length(_prompt_labels(g, spec, labels, tokens))
-    cosines = g.op("ReduceSum", g.op("Mul", prompted, g.op("Unsqueeze", video, [1])), [-1], keepdims=0)
-    g.save(path, {"logits": (g.op("Mul", cosines, np.exp(g.weight("logit_scale"))), ["clips", "labels"])})
+    video = g.op("Mul", g.op("Unsqueeze", video, [1]), np.exp(g.weight("logit_scale")))
+    summary = g.op("Concat", video, _embed_patches(g, spec, tokens), axis=1)
+    g.save(path, {"summary": (summary, ["clips", 1 + spec.patches, spec.prompts.width])})
+
+
+def build_label_graphs(g: GraphBuilder, spec: XClipSpec, of_prompts: Path, of_logits: Path) -> None:
+    """Write `summary`, `labels [labels, width]` -> `prompted [clips, labels, width]`, and -> `logits`."""
+    width = spec.prompts.width
+    summary = g.input("summary", ["clips", 1 + spec.patches, width])
+    labels = g.input("labels", ["labels", width])
+    prompted = g.unit_length(_prompt_labels(g, spec, labels, g.slice(summary, 1, 1, 1 + spec.patches)))
+    g.save(of_prompts, {"prompted": (prompted, ["clips", "labels", width])})
+    logits = g.op("ReduceSum", g.op("Mul", prompted, g.slice(summary, 1, 0, 1)), [-1], keepdims=0)
+    g.save(of_logits, {"logits": (logits, ["clips", "labels"])})
 
 
 def build_feature_graphs(g: GraphBuilder, spec: XClipSpec, of_frames: Path, of_clips: Path) -> None:
-    """Write `pixels` -> `features [clips, frames, width]`, and `pixels` -> `features [clips, width]`."""
+    """Write `pixels` -> `features [clips, frames, width]`, and `pixels` -> `features [clips, width]`.
+
+    A folder of features knows its model by these files' bytes, and would not resume if they changed.
+    """
     pixels = g.input("pixels", ["clips", spec.num_frames, spec.image_size, spec.image_size, 3])
     frames, width = _embed_frames(g, spec, _encode_frames(g, spec, pixels)), spec.temporal.width
     g.save(of_frames, {"features": (frames, ["clips", spec.num_frames, width])})
@@ -94,14 +107,20 @@ def _integrate_frames(g: GraphBuilder, spec: XClipSpec, frames: Value) -> Value:
     return g.mean(g.op("Add", x, frames), 1)
 
 
-def _prompt_labels(g: GraphBuilder, spec: XClipSpec, labels: Value, tokens: Value) -> Value:
-    """Return `[clips, labels, width]`: the label embeddings, adjusted to what each clip shows."""
-    layers, vision = _Layers(g, spec.prompts), _Layers(g, spec.vision)
-    patches = vision.norm(g.slice(tokens, 1, 1, 1 + spec.patches), "prompts_visual_layernorm")
-    # The projection is linear, so averaging the frames first gives the same for an eighth of the work.
+def _embed_patches(g: GraphBuilder, spec: XClipSpec, tokens: Value) -> Value:
+    """Return `[clips, patches, width]`, as wide as a label."""
+    vision = _Layers(g, spec.vision)
+    patches = g.normalise(g.slice(tokens, 1, 1, 1 + spec.patches), spec.vision.width, spec.vision.epsilon)
+    # What follows is linear, so averaging the frames first gives the same for an eighth of the work.
     patches = g.mean(g.reshape(patches, -1, spec.num_frames, spec.patches, spec.vision.width), 1)
+    patches = g.gain_and_bias(patches, "prompts_visual_layernorm")
     patches = g.op("MatMul", patches, g.weight("prompts_visual_projection"))
-    patches = vision.norm(patches, "prompts_generator.layernorm")
+    return vision.norm(patches, "prompts_generator.layernorm")
+
+
+def _prompt_labels(g: GraphBuilder, spec: XClipSpec, labels: Value, patches: Value) -> Value:
+    """Return `[clips, labels, width]`: the label embeddings, adjusted to what each clip shows."""
+    layers = _Layers(g, spec.prompts)
     x = labels = g.op("Unsqueeze", labels, [0])
     for i in range(spec.prompts.layers):
         name = f"prompts_generator.decoder.{i}"

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import reelgraph as rg
+from reelgraph.models.extractor import Extractor
 
 CONFIG = {"reader": {"num_frames": 20, "crop_size": 16, "workers": 1}, "model": {"layout": "hwc"}}
 
@@ -64,6 +65,11 @@ def test_xclip_gives_a_vector_for_each_frame_or_for_the_video(tiny_config, five_
     (frames,) = rg.extract(five_videos[0], output=tmp_path / "frames", config=tiny_config)
     (video,) = rg.extract(five_videos[0], output=tmp_path / "video", config=tiny_config, per="video")
     assert frames["shape"] == [4, *video["shape"]] and frames["frames"] == video["frames"] == [2, 7, 12, 17]
+
+
+def test_xclip_has_the_name_that_stored_features_know_it_by(tiny_config):
+    names = [Extractor(rg.load_config(tiny_config), per).settings["model"] for per in ("frame", "video")]
+    assert names == ["742c18d9ee4c4653", "d9463c2012826653"]  # As the first release wrote them.
 
 
 def test_a_pickled_or_misshapen_feature_file_is_an_error_row(tmp_path):

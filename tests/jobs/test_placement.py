@@ -106,7 +106,8 @@ def test_the_tensor_crosses_contexts_and_only_scores_are_read_back(on_gl, five_v
         return made[-1][1]
 
     def using(engine, inputs):
-        used.append((gl.current_context(), inputs["pixels"]))
+        if "pixels" in inputs:
+            used.append((gl.current_context(), inputs["pixels"]))
         return start(engine, inputs)
 
     monkeypatch.setattr(tagging, "to_tensor", making)

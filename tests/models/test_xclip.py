@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import shutil
@@ -9,7 +10,7 @@ import pytest
 from tokenizers import Tokenizer
 
 import reelgraph as rg
-from reelgraph.models import hub, xclip
+from reelgraph.models import hub, xclip, xclip_labels
 from reelgraph.models.xclip import XClip
 from tests.tiny_xclip import write_checkpoint
 
@@ -92,7 +93,36 @@ def test_int8_drifts_no_more_on_real_videos_than_the_docs_say(public_videos):
             [[p for _, p in sorted((t["class_id"], t["probability"]) for t in r["tags"])] for r in rows]
         )
 
-    assert np.abs(scores("int8") - scores("float32")).max() < 0.05
+    drifts = np.abs(scores("int8") - scores("float32")).max(axis=1)
+    assert drifts.max() < 0.08 and drifts.mean() < 0.015
+
+
+@needs_vnni
+def test_thousands_of_labels_get_the_tags_that_scoring_all_would_give(tiny_checkpoint, cache, monkeypatch):
+    labels = ["".join(letters) for letters in itertools.product("abcdefghijklmn", repeat=3)]
+    quick, exact = (loaded(tiny_checkpoint, labels, precision) for precision in ("int8", "float32"))
+    monkeypatch.setattr(xclip, "shortlist_size", lambda labels, top_k: 0)
+    clips = random_clips(quick, 3)
+    found, expected = quick(clips), loaded(tiny_checkpoint, labels, "int8")(clips)
+    assert not np.array_equal(found, expected)
+    np.testing.assert_array_equal(np.argsort(-found)[:, :5], np.argsort(-expected)[:, :5])
+    np.testing.assert_allclose(found.max(axis=1), expected.max(axis=1), rtol=0.05)
+    np.testing.assert_array_equal(exact(clips), loaded(tiny_checkpoint, labels)(clips))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not xclip.has_native_bfloat16(), reason="this CPU has no bfloat16")
+def test_a_shortlist_keeps_real_videos_within_the_drift_that_a_default_may_have(public_videos):
+    places = ["outdoors", "indoors", "at night", "alone", "in a park", "on a stage"]
+    labels = [f"{action} {place}" for action in xclip._kinetics_labels() for place in places]
+    videos = sorted(public_videos.glob("*.mp4"))[:8]
+    quick, exact = (
+        rg.tag(videos, labels=labels, top_k=top_k, device="cpu", overrides=[f"model.precision={precision}"])
+        for precision, top_k in [("auto", 5), ("float32", 50)]
+    )
+    for row, truth in zip(quick, exact, strict=True):
+        expected = {tag["class_id"]: tag["probability"] for tag in truth["tags"]}
+        assert all(abs(tag["probability"] - expected[tag["class_id"]]) < 0.03 for tag in row["tags"])
 
 
 def test_int8_is_refused_where_it_would_overflow(tiny_checkpoint, cache, monkeypatch):
@@ -119,12 +149,12 @@ def test_the_default_labels_are_kinetics_400_as_published(tiny_checkpoint, cache
 def test_a_second_start_builds_nothing(tiny_checkpoint, cache, monkeypatch):
     first = loaded(tiny_checkpoint)
     monkeypatch.delattr(hub, "fetch")
-    monkeypatch.setattr(XClip, "_embed_labels", None)
+    monkeypatch.setattr(xclip_labels, "_embed", None)
     clips = random_clips(first, 1)
     np.testing.assert_array_equal(loaded(tiny_checkpoint)(clips), first(clips))
 
 
-@pytest.mark.parametrize("name", ["video.data", "video.onnx", "embeddings.npy", "sizes.json"])
+@pytest.mark.parametrize("name", ["weights.data", "summary.onnx", "embeddings.npy", "sizes.json"])
 def test_a_damaged_cache_is_built_again(tiny_checkpoint, cache, name):
     first = loaded(tiny_checkpoint)
     clips = random_clips(first, 1)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -41,19 +42,23 @@ def test_a_mobilenet_matches(context, tmp_path):
     assert_matches_openvino(mobilenet(2, 19), tmp_path, context, use_shared_memory=context.group.api != "gl")
 
 
+def xclip_logits(engine, model, pixels):
+    summary = engine(model.graphs / "summary.onnx")({"pixels": pixels})
+    return engine(model.graphs / "logits.onnx")({"summary": summary, "labels": model.embeddings})
+
+
 @pytest.mark.slow
 def test_a_small_xclip_matches_and_batch_mates_change_nothing(
     context, tiny_checkpoint, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("REELGRAPH_CACHE", str(tmp_path))
-    spec = XClip(str(tiny_checkpoint), ["a", "bb", "ccc"], device="cpu").input
-    (video,), labels = tmp_path.glob("*/video.onnx"), {"labels": np.load(*tmp_path.glob("*/embeddings.npy"))}
-    clips = Net().random(3, spec.num_frames, spec.size, spec.size, 3)
-    with GlEngine(video, context, labels, use_shared_memory=context.group.api == "gl") as engine:
-        logits = engine({"pixels": clips})
-        np.testing.assert_array_equal(engine({"pixels": clips[1:2]}), logits[1:2])
-    np.testing.assert_allclose(logits, OpenVinoEngine(video)({"pixels": clips} | labels), atol=1e-3)
-    text, tokens = video.with_name("text.onnx"), {"tokens": np.array([[1, 5, 2], [7, 3, 4]])}
+    model = XClip(str(tiny_checkpoint), ["a", "bb", "ccc"], device="cpu")
+    clips = Net().random(3, model.input.num_frames, model.input.size, model.input.size, 3)
+    in_gl = partial(GlEngine, context=context, use_shared_memory=context.group.api == "gl")
+    logits = xclip_logits(in_gl, model, clips)
+    np.testing.assert_array_equal(xclip_logits(in_gl, model, clips[1:2]), logits[1:2])
+    np.testing.assert_allclose(logits, xclip_logits(OpenVinoEngine, model, clips), atol=1e-3)
+    text, tokens = model.graphs / "text.onnx", {"tokens": np.array([[1, 5, 2], [7, 3, 4]])}
     with GlEngine(text, context) as engine:
         np.testing.assert_allclose(engine(tokens), OpenVinoEngine(text)(tokens), atol=1e-4)
 
@@ -62,11 +67,10 @@ def test_a_small_xclip_matches_and_batch_mates_change_nothing(
 @pytest.mark.parametrize("use_shared_memory", [False, True])
 def test_whole_xclip_is_within_a_thousandth(use_shared_memory):
     with open_group() as group:
-        model = XClip(device="cpu")
-        video, pixels = model._folder / "video.onnx", Net().random(1, 8, 224, 224, 3)
-        inputs = {"pixels": pixels, "labels": model._embeddings}
-        logits = GlEngine(video, group.context(), use_shared_memory=use_shared_memory)(inputs)
-    expected = OpenVinoEngine(video)(inputs)
+        model, pixels = XClip(device="cpu"), Net().random(1, 8, 224, 224, 3)
+        in_gl = partial(GlEngine, context=group.context(), use_shared_memory=use_shared_memory)
+        logits = xclip_logits(in_gl, model, pixels)
+    expected = xclip_logits(OpenVinoEngine, model, pixels)
     np.testing.assert_allclose(softmax(logits), softmax(expected), atol=0.001)
     np.testing.assert_allclose(logits, expected, atol=0.001)
 
