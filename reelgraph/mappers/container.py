@@ -1,6 +1,7 @@
 """Opens a video with FFmpeg, and picks its video stream."""
 
 import errno
+import io
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import av
 from av.container import InputContainer
 from av.stream import Discard, Disposition
+from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
 from reelgraph.mappers.errors import VideoAccessError, VideoError
@@ -40,7 +42,7 @@ _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 class Container:
     """One open demuxer and decoder for the chosen stream, placed at its start."""
 
-    def __init__(self, source: Source, stream: int | None, *, quick: bool = False, threads: int = 1) -> None:
+    def __init__(self, source: Source, stream: int | None, *, quick: bool = False) -> None:
         if not source.size:
             raise VideoError("the file is empty")
         self.source, self._number = source, stream
@@ -58,21 +60,24 @@ class Container:
         for other in self._av.streams:
             if other is not self.stream:
                 other.discard = Discard.all
-        self.decoder = self.stream.codec_context
-        # Threads on the slices of one frame would switch off H.264's patching of damage.
-        self.decoder.thread_count, self.decoder.thread_type = threads, "FRAME"
-        self.decoder.options = dict(_DECODER_OPTIONS)
-        self.has_begun = False
-        """Whether the decoder has been given the stream's first packet; its user keeps this."""
+        self.decoder = _set_up(self.stream.codec_context, threads=1)
         self.codec = self.decoder.codec.canonical_name
         self.header_size = (self.decoder.width, self.decoder.height)
         self.tick = float(self.stream.time_base or 0)
         self.frame_seconds = float(1 / (self.stream.guessed_rate or self.stream.average_rate or Fraction(25)))
         self.longest_gap = MAX_GAP_SECONDS if self.format in ("mpegts", "mpeg") else float("inf")
 
-    def reopen(self, *, quick: bool = False, threads: int = 1) -> "Container":
+    def reopen(self, *, quick: bool = False) -> "Container":
         """Return another container for the same stream, at its start and with an unused decoder."""
-        return Container(self.source, self._number, quick=quick, threads=threads)
+        return Container(self.source, self._number, quick=quick)
+
+    def new_decoder(self, threads: int = 1) -> VideoCodecContext:
+        """Return an unused decoder for the stream, without reading a long file's index again."""
+        # PyAV copies all of a stream's parameters only for a muxer, and clears the tag as it does.
+        with av.open(io.BytesIO(), "w", "null") as nowhere:
+            decoder = nowhere.add_stream_from_template(self.stream, opaque=True).codec_context
+            decoder.codec_tag = self.decoder.codec_tag
+            return _set_up(decoder, threads)
 
     def packets(self) -> Iterator[Packet]:
         """Yield the stream's packets from the current position."""
@@ -134,6 +139,13 @@ class Container:
         if not 0 < (videos[0].guessed_rate or 0) < 1000:  # Where no rate is stated, it guesses the clock's.
             return False
         return bool(decoder and decoder.codec.canonical_name in _CODECS_WITH_HEADERS and decoder.width)
+
+
+def _set_up(decoder: VideoCodecContext, threads: int) -> VideoCodecContext:
+    # Threads on the slices of one frame would switch off H.264's patching of damage.
+    decoder.thread_count, decoder.thread_type = threads, "FRAME"
+    decoder.options = dict(_DECODER_OPTIONS)
+    return decoder
 
 
 def _videos(container: InputContainer) -> list[VideoStream]:

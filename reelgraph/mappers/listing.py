@@ -11,6 +11,7 @@ from reelgraph.mappers.bitstream import Describe, Picture, describer
 from reelgraph.mappers.bitstream.picture import UNSHOWN, display_order
 from reelgraph.mappers.container import Container, Packet
 from reelgraph.mappers.errors import Doubt
+from reelgraph.mappers.index import DISCARD, KEYFRAME, index_flags
 
 # A file with no more packets than this, and small enough to keep, is read whole, which finds damage anywhere.
 _FEW_PACKETS = 1000
@@ -18,7 +19,6 @@ _FEW_PACKETS = 1000
 _COUNTED_BY_INDEX = {"h264", "hevc", "av1", "vp9", "mpeg2video"}
 # These hold no presentation times, though FFmpeg makes some up.
 _UNTIMED = {"avi", "h264", "hevc", "m4v"}
-_KEYFRAME, _DISCARD = 1, 2  # AVIndexEntry.flags
 
 
 class Listing:
@@ -90,23 +90,18 @@ class Listing:
 
     def _list_from_index(self) -> None:
         entries, first = self._container.stream.index_entries, self._reader.first
-        # One pass takes both, since making the entries is most of what a long file costs.
-        both = np.fromiter((e.timestamp << 2 | e.flags & 3 for e in entries), np.int64, len(entries))
-        flags, steps = (both & 3).astype(np.uint8).tobytes(), np.diff(both >> 2)
-        if not len(steps) or first.pts is None or first.pos is None:
-            raise Doubt("there is no index")
-        if steps.min() <= 1 and steps.mean() > 10:
-            raise Doubt("frames were set one tick apart to get past a bad splice, where some may be lost")
-        keys = flags.replace(bytes([_KEYFRAME | _DISCARD]), bytes([_KEYFRAME]))
+        if first.pts is None or first.pos is None:
+            raise Doubt("the first packet cannot be found in the index")
+        flags = np.frombuffer(index_flags(entries), np.uint8)
+        starts = np.union1d([0], np.flatnonzero(flags & KEYFRAME))
+        keys = [entries[start] for start in starts.tolist()]
         # The index holds decoding times, but seeking goes by presentation times. AVI's points at headers.
-        delay, header = first.pts - entries[0].timestamp, first.pos - entries[0].pos
-        start = 0
-        while start < len(flags):
-            stop, entry = keys.find(_KEYFRAME, start + 1) % (len(flags) + 1), entries[start]
-            self._begin_gop(start, entry.pos + header, entry.timestamp + delay)
-            self.shown[-1] = flags.count(0, start, stop) + (flags[start] == _KEYFRAME)
-            start = stop
-        self._starts.append(len(flags))
+        delay, header = first.pts - keys[0].timestamp, first.pos - keys[0].pos
+        self._seek_times.extend([key.timestamp + delay for key in keys])
+        self._positions.extend([key.pos + header if self._reader.can_seek else -1 for key in keys])
+        self._starts.extend([*starts.tolist(), len(flags)])
+        self.shown.extend(np.add.reduceat(flags & DISCARD == 0, starts, dtype=np.int64).tolist())
+        self._require_rising_positions()
         self.pts, self.pictures = array("q", [0]) * len(flags), [UNSHOWN] * len(flags)
         self._loaded = bytearray(len(self.shown))
         self.load(0)
@@ -125,6 +120,7 @@ class Listing:
             pictures.append(picture)
             shown[-1] += picture.shown
         self._starts.append(len(pts))
+        self._require_rising_positions()
         self._loaded = bytearray([True]) * len(shown)
         if not picture.shown and self._container.codec == "mpeg4" and not packet.is_discard:
             raise Doubt("the decoder shows the last frame again where the stream ends on a repeat")
@@ -133,13 +129,15 @@ class Listing:
         self._check_times(0, len(shown))
 
     def _begin_gop(self, number: int, position: int | None, time: int) -> None:
-        position = position if self._reader.can_seek else None
-        if position is not None and self._positions and position <= self._positions[-1]:
-            raise Doubt("keyframes cannot be told apart by their place in the file")
         self._starts.append(number)
-        self._positions.append(-1 if position is None else position)
+        self._positions.append(position if self._reader.can_seek and position is not None else -1)
         self._seek_times.append(time)
         self.shown.append(0)
+
+    def _require_rising_positions(self) -> None:
+        positions = np.array(self._positions)
+        if ((np.diff(positions) <= 0) & (positions[1:] >= 0)).any():
+            raise Doubt("keyframes cannot be told apart by their place in the file")
 
     def _inspect(self, packet: Packet) -> tuple[int, Picture]:
         picture = self._describe(memoryview(packet))

@@ -4,7 +4,6 @@ from typing import Literal
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from reelgraph.mappers import hdr
 from reelgraph.mappers.geometry import Geometry
@@ -17,7 +16,7 @@ class LibraryScaler(Scaler):
     """Makes RGB at full size, with the values that OpenCV and decord get, and has the library scale that."""
 
     def __init__(self, plain: Scaler, resample: Resample) -> None:
-        self._plain, self._resample, self._converter = plain, resample, VideoReformatter()
+        self._plain, self._resample, self._own = plain, resample, plain._own
 
     def plan(self, frame: av.VideoFrame, first_size: tuple[int, int]) -> Geometry:
         return self._plain.plan(frame, first_size)
@@ -37,9 +36,10 @@ class LibraryScaler(Scaler):
 
     def _rgb(self, frame: av.VideoFrame) -> Pixels:
         if frame.color_trc in (hdr.PQ, hdr.HLG):
-            return apply_geometry(frame, Geometry.whole(frame.width, frame.height), self._converter)
+            return apply_geometry(frame, Geometry.whole(frame.width, frame.height), self._own.reformatter)
         settle_matrix(frame)
-        return np.asarray(self._converter.reformat(frame, format="rgb24", threads=1).to_ndarray(), np.uint8)
+        rgb = self._own.reformatter.reformat(frame, format="rgb24", threads=1)
+        return np.asarray(rgb.to_ndarray(), np.uint8)
 
     def _resized(self, image: Pixels, size: tuple[int, int]) -> Pixels:
         if self._resample == "opencv":

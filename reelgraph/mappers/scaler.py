@@ -1,6 +1,7 @@
 """Turns decoded frames into upright RGB arrays on the CPU, scaling and converting colour in one pass."""
 
 import struct
+import threading
 from fractions import Fraction
 from typing import Any, cast
 
@@ -24,19 +25,26 @@ FILTER = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FUL
 _MATRICES = {0, 1, 2, 4, 5, 6, 7, 9}
 _NEAREST_MATRIX = {10: 9, 14: 9}
 _UNSPECIFIED = 2
+# OpenCV interleaves ten times as fast as NumPy, but a model's small frames would not repay its import.
+_WORTH_OPENCV = 400 * 400
+
+
+class _ThreadsOwn(threading.local):
+    def __init__(self) -> None:
+        self.reformatter = VideoReformatter()
 
 
 class Scaler:
-    """Gives every frame of one video the same shape. Not for sharing between threads."""
+    """Gives every frame of one video the same shape. After the first frame, threads may share it."""
 
     def __init__(self, resize: Resize, pixel_aspect: Fraction) -> None:
         self._resize, self._pixel_aspect = resize, pixel_aspect
-        self._reformatter = VideoReformatter()
+        self._own = _ThreadsOwn()
         self._geometry: Geometry | None = None
 
     def __call__(self, frame: av.VideoFrame, first_size: tuple[int, int]) -> Pixels:
         """Return `[height, width, 3]`. Frames are stretched to `first_size` if need be."""
-        return apply_geometry(frame, self.plan(frame, first_size), self._reformatter)
+        return apply_geometry(frame, self.plan(frame, first_size), self._own.reformatter)
 
     def plan(self, frame: av.VideoFrame, first_size: tuple[int, int]) -> Geometry:
         """Return the video's geometry, which its first frame decides."""
@@ -56,7 +64,7 @@ def apply_geometry(frame: av.VideoFrame, geometry: Geometry, reformatter: VideoR
     layout, dtype = ("gbrp16le", "<u2") if is_hdr else ("gbrp", "u1")
     scaled = reformatter.reformat(frame, *geometry.scaled, layout, interpolation=FILTER, threads=1)
     green, blue, red = (_upright_crop(plane_values(plane, dtype), geometry) for plane in scaled.planes)
-    pixels = np.stack([red, green, blue], axis=-1)
+    pixels = _interleaved([red, green, blue])
     return hdr.tone_map(pixels, frame.color_trc, frame.color_primaries) if is_hdr else pixels
 
 
@@ -87,6 +95,14 @@ def retagged(frame: av.VideoFrame, tags: str) -> av.VideoFrame:
     graph.link_nodes(source, graph.add("setparams", tags), graph.add("buffersink")).configure()
     graph.vpush(frame)
     return graph.vpull()
+
+
+def _interleaved(planes: list[NDArray[Any]]) -> NDArray[Any]:
+    if planes[0].size < _WORTH_OPENCV:
+        return np.stack(planes, axis=-1)
+    import cv2
+
+    return np.asarray(cv2.merge(planes))
 
 
 def _upright_crop(values: NDArray[Any], geometry: Geometry) -> NDArray[Any]:

@@ -1,9 +1,12 @@
 """The fast decoder: it decodes only what the wanted frames depend on, and checks what comes out."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
-from itertools import chain, islice
+from contextlib import closing, suppress
+from dataclasses import replace
+from itertools import chain, groupby, islice
+from queue import SimpleQueue
 
 import av
 
@@ -13,24 +16,25 @@ from reelgraph.mappers.errors import Doubt
 from reelgraph.mappers.listing import Listing
 from reelgraph.mappers.numbering import Numbering
 from reelgraph.mappers.packets import PacketReader
-from reelgraph.mappers.plan import HIDDEN, Run, cheapest_frames, plan_decode
+from reelgraph.mappers.plan import Run, cheapest_frames, plan_decode
+from reelgraph.mappers.runs import Planned, RunDecoder, Work
 from reelgraph.mappers.sequential import SequentialDecoder
 from reelgraph.mappers.shortfall import shortfall
-from reelgraph.runtime.cpu import spare_threads
+from reelgraph.mappers.threads import map_ahead, plan_threads
 
-# These read skip_frame for every packet. libdav1d reads it once, when it opens, and would lose wanted frames.
-_CAN_SKIP = {"h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4"}
 # Not VP8, which on threads makes other pixels of a damaged frame, and flags nothing.
 _CAN_THREAD = {"h264", "hevc", "vp9", "av1", "prores", "dnxhd"}
-_USUAL_REORDER_DEPTH, _MAX_REORDER_DEPTH = 4, 16
-# Threads cost CPU time and memory, and calls for a few frames are usually made many at once.
-_MANY_FRAMES, _MOST_THREADS = 32, 8
+_USUAL_REORDER_DEPTH = 4
+# A run that waits for a thread is held whole, with its frames.
+_MOST_HELD_PACKETS, _MOST_HELD_FRAMES = 1000, 8
+
+_Found = Iterator[tuple[int, av.VideoFrame]]
 
 
 class SparseDecoder:
     """A `Decoder` for well-formed files. It raises `Doubt` or an FFmpeg error for any other.
 
-    Without `threads`, it takes the spare cores once it is asked for many frames at a time.
+    Without `threads`, it takes the spare cores where that is cheap.
     """
 
     def __init__(self, container: Container, threads: int | None = None) -> None:
@@ -38,7 +42,7 @@ class SparseDecoder:
         self.size = container.header_size
         self._is_size_sure = False
         self.warnings: list[str] = []
-        self._reader = PacketReader(container)
+        self._reader, self._plain = PacketReader(container), RunDecoder(container.decoder)
         try:
             self._listing = Listing(container, self._reader)
             container.decoder.open()  # Only then does it say whether it reorders.
@@ -64,75 +68,69 @@ class SparseDecoder:
         is_wanted = bytearray(self.count() + 1)  # One more, for `HIDDEN`.
         for number in wanted:
             is_wanted[number] = True
-        with self._decoding(len(wanted)) as container:
-            for run in plan_decode(self._numbering.frames, wanted):
-                yield from self._checked(container, run, is_wanted)
+        for number, frame in self._decode(wanted, is_wanted):
+            self._settle_size(frame)
+            yield Decoded(number, self._numbering[number], frame)
 
     def close(self) -> None:
         self._reader.close()
+        with suppress(AttributeError):
+            del self._plain
 
-    def _decoding(self, wanted: int) -> AbstractContextManager[Container]:
-        """Give the container whose decoder is to be used. Threads end with the read, so a fork is safe."""
-        threads = self._threads or (spare_threads(_MOST_THREADS) if wanted >= _MANY_FRAMES else 1)
-        if threads == 1 or self._container.codec not in _CAN_THREAD:
-            return nullcontext(self._container)
-        depth = max(self._numbering.gop(0).reorder_depth, _USUAL_REORDER_DEPTH)
-        threaded = self._container.reopen(quick=True, threads=threads)
-        threaded.decoder.reorder_depth = depth  # Its threads copy this as it opens, and see no later change.
-        return closing(threaded)
+    def _decode(self, wanted: Sequence[int], is_wanted: bytearray) -> _Found:
+        """Threads end with the read, so a fork is safe."""
+        index, pixels = self._numbering.frames, math.prod(self.size)
+        threads = plan_threads(index, wanted, pixels, self._threads)
+        in_turn = self._plain
+        if threads.within_runs > 1 and self._container.codec in _CAN_THREAD:
+            in_turn = RunDecoder(self._container.new_decoder(threads.within_runs))
+            # Its threads copy this as it opens, and see no later change.
+            in_turn.allow_for(max(index.gop(0).reorder_depth, _USUAL_REORDER_DEPTH))
 
-    def _checked(self, container: Container, run: Run, is_wanted: bytearray) -> Iterator[Decoded]:
-        first_sound = self._numbering.gop(run.first_gop).first_trailing if run.first_gop else 0
-        due: set[int] = set()
-        for frame in self._decode(container, run, is_wanted, first_sound, due):
-            number = HIDDEN if frame.pts is None else frame.pts
-            if number < first_sound:
-                continue
-            if number != min(due, default=None):
-                raise Doubt("frames come out in another order than their timestamps say, or not at all")
-            if frame.is_corrupt:
-                raise Doubt("damage is concealed from earlier frames, which may have been skipped")
-            due.remove(number)
-            if is_wanted[number]:
-                self._settle_size(frame)
-                yield Decoded(number, self._numbering[number], frame)
-        if due:
-            raise Doubt("a packet showed no frame")
+        def can_be_held(run: Run) -> bool:
+            first, stop = index.first_frames[run.first_gop], index.first_frames[run.last_gop + 1]
+            return stop - first <= _MOST_HELD_PACKETS and is_wanted.count(1, first, stop) <= _MOST_HELD_FRAMES
 
-    def _decode(
-        self, container: Container, run: Run, is_wanted: bytearray, first_sound: int, due: set[int]
-    ) -> Iterator[av.VideoFrame]:
-        """Yield the run's frames with their numbers for `pts`, noting in `due` those that must come out."""
-        decoder, can_skip = container.decoder, container.codec in _CAN_SKIP
-        if run.first_gop and can_skip and not container.has_begun:
-            # The first packet may alone hold parameter sets, or name an encoder whose bugs need undoing.
-            decoder.skip_frame = "ALL"
-            decoder.decode(self._reader.first)
-        container.has_begun = True
-        gops = range(run.first_gop, run.last_gop + 1)
-        # Loading a GOP may seek, which resets the decoder, so all of that comes first.
-        depth = max(self._numbering.gop(number).reorder_depth for number in gops)
-        decoder.flush_buffers()
-        if self._container.codec == "h264":
-            # Where the stream does not state this, the decoder learns it by dropping a frame.
-            decoder.reorder_depth = min(max(decoder.reorder_depth, depth), _MAX_REORDER_DEPTH)
-        for number in gops:
-            gop = self._numbering.gop(number)
-            packets = islice(self._listing.read(number), run.packets if number == run.last_gop else None)
-            for packet, frame, disposable in zip(packets, gop.frames, gop.disposable, strict=False):
-                skip = disposable and not is_wanted[frame]
-                if can_skip:
-                    decoder.skip_frame = "NONREF" if skip else "DEFAULT"
-                elif skip:
-                    continue
-                if not skip and frame >= first_sound:
-                    due.add(frame)
-                packet.pts = frame
-                for output in decoder.decode(packet):
-                    if number and not can_skip and output.pts == gop.frames[0] and not output.key_frame:
-                        raise Doubt("a keyframe needs other frames")
-                    yield output
-        yield from decoder.decode(None)
+        runs = plan_decode(index, wanted)
+        for are_apart, some in groupby(runs, lambda run: threads.across_runs > 1 and can_be_held(run)):
+            works = (self._work(run, is_wanted) for run in some)
+            if are_apart:
+                yield from self._side_by_side(works, is_wanted, threads.across_runs)
+            else:
+                yield from (found for work in works for found in in_turn.frames(work, is_wanted))
+
+    def _side_by_side(self, works: Iterator[Work], is_wanted: bytearray, threads: int) -> _Found:
+        idle: SimpleQueue[RunDecoder] = SimpleQueue()
+        for _ in range(threads):
+            idle.put(RunDecoder(self._container.new_decoder()))
+
+        def decode(work: Work) -> list[tuple[int, av.VideoFrame]]:
+            decoder = idle.get()
+            try:
+                return list(decoder.frames(work, is_wanted))
+            finally:
+                idle.put(decoder)
+
+        held = (replace(work, packets=list(work.packets)) for work in works)
+        for found in map_ahead(decode, held, threads):
+            yield from found
+
+    def _work(self, run: Run, is_wanted: bytearray) -> Work:
+        numbers = range(run.first_gop, run.last_gop + 1)
+
+        def packets() -> Iterator[Planned]:
+            for number in numbers:
+                gop = self._numbering.gop(number)
+                read = islice(self._listing.read(number), run.packets if number == run.last_gop else None)
+                for packet, frame, disposable in zip(read, gop.frames, gop.disposable, strict=False):
+                    skip = disposable and not is_wanted[frame]
+                    yield Planned(packet, frame, skip, number > 0 and frame == gop.frames[0])
+
+        # Loading a GOP may seek, which resets the container's decoder, so all of that comes first.
+        depth = max(self._numbering.gop(number).reorder_depth for number in numbers)
+        if not run.first_gop:
+            return Work(packets(), 0, depth, None)
+        return Work(packets(), self._numbering.gop(run.first_gop).first_trailing, depth, self._reader.first)
 
     def _settle_size(self, frame: av.VideoFrame) -> None:
         if not self._is_size_sure and (frame.width, frame.height) != self.size:
@@ -143,7 +141,7 @@ class SparseDecoder:
 
     def _survey_start(self) -> None:
         """Find which of the first packets show nothing, in a stream that was cut from a longer one."""
-        listing, decoder = self._listing, self._container.decoder
+        listing = self._listing
         starts_well = self._reader.first.is_keyframe and listing.pictures[0].entry
         gops = range(min(1 if starts_well else 2, len(listing.shown)))
         numbers = [listing.load(gop) for gop in gops][-1]
@@ -154,11 +152,8 @@ class SparseDecoder:
             return
         stop = max(leading, default=numbers[0]) + 1 if pictures[numbers[0]].entry else numbers.stop
         stop += stop < numbers.stop and pictures[stop].second_field
-        unshown, self._container.has_begun = set(range(stop)), True
-        for number, packet in enumerate(islice(chain.from_iterable(map(listing.read, gops)), stop)):
-            packet.pts = number
-            unshown -= {frame.pts for frame in decoder.decode(packet)}
-        unshown -= {frame.pts for frame in decoder.decode(None)}
+        first_packets = islice(chain.from_iterable(map(listing.read, gops)), stop)
+        unshown = set(range(stop)).difference(self._plain.shown_from_start(first_packets))
         if pictures[numbers[0]].shown and numbers[0] in unshown:
             raise Doubt("the first keyframe shows nothing")
         for number in unshown:

@@ -2,7 +2,7 @@
 
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reelgraph.mappers.container import Container
-from reelgraph.mappers.decoder import Decoder
+from reelgraph.mappers.decoder import Decoded, Decoder
 from reelgraph.mappers.errors import Doubt, VideoError
 from reelgraph.mappers.geometry import Resize
 from reelgraph.mappers.prepared_decoder import PreparedDecoder, PreparedFile
@@ -22,6 +22,7 @@ from reelgraph.mappers.scaler import Pixels, Scaler
 from reelgraph.mappers.sequential import SequentialDecoder
 from reelgraph.mappers.source import Source, VideoInput
 from reelgraph.mappers.sparse import SparseDecoder
+from reelgraph.mappers.threads import default_threads, map_ahead
 
 T = TypeVar("T")
 MAX_CLIP_BYTES = 16 << 30
@@ -48,9 +49,11 @@ class Video:
     """An open video. Frame `i` is the `i`-th frame that a plain sequential decode shows.
 
     `stream` picks among several video streams, from 0; the default is FFmpeg's best. A file that cannot be
-    read raises `VideoError`. One thread at a time may use a `Video`. It decodes on `threads` threads: by
-    default one for a few frames, and the spare cores for 32 or more at a time.
+    read raises `VideoError`. One thread at a time may use a `Video`. It decodes on `threads` threads, and
+    by default on the spare cores where that is cheap.
     """
+
+    _threads: int | None = None
 
     def __init__(self, source: VideoInput, *, stream: int | None = None, threads: int | None = None) -> None:
         if threads is not None and not 1 <= operator.index(threads) <= MAX_THREADS:
@@ -135,7 +138,7 @@ class Video:
     def frames(
         self, *, short_side: int | None = None, crop_size: int | None = None, square_pixels: bool = False
     ) -> Iterator[tuple[float, Pixels]]:
-        """Yield every frame's time in seconds and its pixels, holding one frame at a time."""
+        """Yield every frame's time in seconds and its pixels, holding only a few frames at a time."""
         scaler = self.scaler(Resize(short_side, crop_size, square_pixels))
         done = 0
         if isinstance(self.decoder, SparseDecoder):
@@ -144,9 +147,10 @@ class Video:
                 suppress(Doubt, av.FFmpegError),
                 closing(self._container.reopen(quick=True)) as container,
                 closing(SparseDecoder(container, self._threads)) as fast,
+                closing(self._converted(fast, range(fast.count()), scaler)) as converted,
             ):
-                for decoded in fast.frames(range(fast.count())):
-                    yield decoded.seconds, scaler(decoded.frame, fast.size)
+                for decoded, image in converted:
+                    yield decoded.seconds, image
                     done += 1
                 return
         sure = self._sure_decoder()
@@ -195,14 +199,29 @@ class Video:
             places[index].append(place)
         scaler, seconds = self.scaler(resize), [0.0] * len(indices)
         pixels = None
-        for decoded in decoder.frames(sorted(index for index in places if index >= 0)):
-            image = scaler(decoded.frame, decoder.size)
-            if pixels is None:
-                if len(indices) * image.size > MAX_CLIP_BYTES:
-                    raise ValueError(f"{len(indices)} frames of this size are over {MAX_CLIP_BYTES >> 30} GB")
-                pixels = np.empty((len(indices), *image.shape), np.uint8)
-            for place in places.pop(decoded.number):
-                pixels[place], seconds[place] = image, decoded.seconds
+        wanted = sorted(index for index in places if index >= 0)
+        with closing(self._converted(decoder, wanted, scaler)) as converted:
+            for decoded, image in converted:
+                if pixels is None:
+                    pixels = _room_for(len(indices), image)
+                for place in places.pop(decoded.number):
+                    pixels[place], seconds[place] = image, decoded.seconds
         if places or pixels is None:
             raise IndexError(f"there is no frame {min(places)}; the video has {decoder.count()}")
         return Clip(pixels, indices, seconds, self.warnings)
+
+    def _converted(
+        self, decoder: Decoder, wanted: Sequence[int], scaler: Scaler
+    ) -> Generator[tuple[Decoded, Pixels]]:
+        def convert(decoded: Decoded) -> tuple[Decoded, Pixels]:
+            return decoded, scaler(decoded.frame, decoder.size)
+
+        frames = decoder.frames(wanted)
+        yield from map(convert, islice(frames, 1))  # It decides the geometry for all.
+        yield from map_ahead(convert, frames, self._threads or default_threads(len(wanted)))
+
+
+def _room_for(count: int, image: Pixels) -> Pixels:
+    if count * image.size > MAX_CLIP_BYTES:
+        raise ValueError(f"{count} frames of this size are over {MAX_CLIP_BYTES >> 30} GB")
+    return np.empty((count, *image.shape), np.uint8)

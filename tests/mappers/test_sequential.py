@@ -86,7 +86,7 @@ def test_threads_give_what_one_does_for_a_damaged_file(tmp_path, codec):
         with Video(damaged, threads=threads) as video:
             return [(seconds, pixels.tobytes()) for seconds, pixels in video.frames()], video.warnings
 
-    for _ in range(10):
+    for _ in range(40 if codec == "libx264" else 10):
         damaged, at = bytearray(data), draw.randrange(len(data) // 2, len(data) - 100)
         damaged[at : at + 30] = draw.randbytes(30)
         assert read(damaged, 3) == read(damaged, 1)
