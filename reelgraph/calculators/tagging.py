@@ -12,6 +12,7 @@ from reelgraph.config.configurable import configurable
 from reelgraph.gl.frames import to_tensor
 from reelgraph.graph import Calculator, Context, Contract, PortSpec, register_calculator, with_tag
 from reelgraph.mappers.planar_clip import PlanarClip, shape_of
+from reelgraph.mappers.tensors import TensorFormat
 from reelgraph.mappers.video import Clip
 from reelgraph.models.zoo import Model, on_gpu
 from reelgraph.readers.samples import Sample
@@ -39,10 +40,8 @@ class ImageToTensorCalculator(Calculator):
     def open(self, cc: Context) -> None:
         model: Model = cc.side_inputs["MODEL"]
         self._spec = spec = model.input
-        self._shape = (spec.num_frames, spec.size, width := spec.width or spec.size, 3)
-        # Spelt out along a whole row, since NumPy is several times slower when it loops over three values.
-        mean, std = (np.tile(np.array(values, np.float32), (width, 1)) for values in (spec.mean, spec.std))
-        self._scale, self._shift = 1 / (255 * std), mean / std
+        self._shape = (spec.num_frames, spec.size, spec.width or spec.size, 3)
+        self._format = TensorFormat(tuple(spec.mean), tuple(spec.std))
 
     def process(self, cc: Context) -> None:
         clips: list[Clip] = cc.inputs[0].value
@@ -52,12 +51,8 @@ class ImageToTensorCalculator(Calculator):
                 raise UsageError(f"the model takes clips of {self._shape} in uint8, but a clip has {found}")
         if isinstance(cc.executor, gl.Context):
             cc.emit(to_tensor(clips, self._spec.mean, self._spec.std))
-            return
-        tensor = np.empty((len(clips), *self._shape), np.float32)
-        for clip, place in zip(clips, tensor, strict=True):
-            np.multiply(clip.pixels, self._scale, out=place)
-            place -= self._shift
-        cc.emit(tensor)
+        else:  # A model takes a clip's views as one run of frames.
+            cc.emit(self._format.stack([Clip(np.asarray(clip.pixels), [], []) for clip in clips]))
 
 
 @register_calculator

@@ -47,6 +47,10 @@ class Device:
     def is_software(self) -> bool:
         return any(renderer in self.name.lower() for renderer in _SOFTWARE_RENDERERS)
 
+    @property
+    def is_usable_gpu(self) -> bool:
+        return bool(self.limits) and not self.is_software
+
     def __str__(self) -> str:
         kind = "software" if self.is_software else "hardware"
         return f"{self.index}: {self.name} ({self.problem or f'{kind}, {self.version}'})"

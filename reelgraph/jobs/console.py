@@ -7,16 +7,15 @@ import threading
 import time
 import traceback
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from tqdm import tqdm
 
 from reelgraph.graph import CalculatorError, GraphError
-from reelgraph.jobs.job import Job
-from reelgraph.jobs.rows import Row, encode_row
+from reelgraph.jobs.rows import Result, Row, encode_row
 from reelgraph.runtime.errors import UsageError
 from reelgraph.runtime.timing import Profiler
 
@@ -25,7 +24,18 @@ _HEADING_WIDTH = 40
 _FAILURES_NAMED = 5
 
 
-def show(job: Job, output: str | None, *, overwrite: bool = False) -> int:
+class Showable(Protocol):
+    """What the console needs of a `Job`."""
+
+    description: str
+
+    def results(self, output: str | None, *, overwrite: bool) -> Generator[Result, None, None]: ...
+    def count(self) -> int: ...
+    def describe(self, row: Row) -> Iterator[tuple[str, str]]: ...
+    def summarise(self) -> Iterator[str]: ...
+
+
+def show(job: Showable, output: str | None, *, overwrite: bool = False) -> int:
     """Run the job to its end, and return the exit status."""
     counts: Counter[str] = Counter()
     failures: list[str] = []
@@ -108,7 +118,7 @@ class _Sayer(logging.Handler):
 
 
 @contextmanager
-def _progress(job: Job) -> Iterator[Any]:
+def _progress(job: Showable) -> Iterator[Any]:
     def count() -> None:
         with suppress(UsageError):  # The job itself will meet the same fault, in its turn.
             bar.total = job.count()
@@ -122,7 +132,7 @@ def _progress(job: Job) -> Iterator[Any]:
         yield bar
 
 
-def _print(job: Job, row: Row) -> None:
+def _print(job: Showable, row: Row) -> None:
     if not sys.stdout.isatty():
         print_row(row)
         return

@@ -50,7 +50,7 @@ def _gpus() -> Iterator[tuple[str, str]]:
         devices = ()
         yield "GL devices", str(error)
     yield from (("GL devices", f"gl:{device}") for device in devices)
-    hardware = [device for device in devices if device.limits and not device.is_software]
+    hardware = [device for device in devices if device.is_usable_gpu]
     if not any(device.limits for device in devices) or (may_have_gpu() and not hardware):
         yield "GL devices", f"no usable GPU; {INSTALL_ADVICE}"
     yield "--device auto", f"gl:{hardware[0].index}" if hardware and may_have_gpu() else "cpu"

@@ -9,13 +9,12 @@ from omegaconf import DictConfig
 from reelgraph.config.loading import ConfigSource, Overrides
 from reelgraph.jobs.feature_store import FORMAT_VERSION, FeatureStore
 from reelgraph.jobs.job import require_shared
+from reelgraph.jobs.model_job import ModelJob
 from reelgraph.jobs.recipe import load_with_flags
 from reelgraph.jobs.results import Result, Row
 from reelgraph.jobs.sharding import ShardName
-from reelgraph.jobs.tag import Labels, TagJob
 from reelgraph.models.extractor import Extractor, Per
 from reelgraph.models.python_engine import Function
-from reelgraph.models.zoo import Model
 from reelgraph.readers.entry import Entry
 from reelgraph.readers.inputs import Name
 from reelgraph.runtime.errors import UsageError
@@ -49,7 +48,7 @@ def extract(
     return ExtractJob(inputs, cfg, per, function=model).spread(shard, ray).rows(output, overwrite=overwrite)
 
 
-class ExtractJob(TagJob):
+class ExtractJob(ModelJob):
     output_attributes = ("_store",)
 
     def __init__(
@@ -63,18 +62,14 @@ class ExtractJob(TagJob):
         if per not in get_args(Per):
             raise UsageError(f"per is {per!r}, but must be frame or video")
         self._per = per
-        super().__init__(inputs, cfg, None, profiler, function)
+        super().__init__(inputs, cfg, profiler, lambda own: Extractor(own, per, function))
         self.arguments = {"cfg": cfg, "per": per, "function": function}
         self.description = f"Extracted features of each {per} with {self.model.description}"
-        shaping = {key: value for key, value in self.settings.items() if key != "top_k"}
-        self.settings = shaping | {"job": "extract", "features_format": FORMAT_VERSION, "per": per}
+        self.settings = {"job": "extract", "features_format": FORMAT_VERSION, "per": per, **self.settings}
 
-    def make_model(self, labels: Labels | None, function: Function | None) -> Model:
-        return Extractor(self.cfg, self._per, function)
-
-    def graph_config(self, given: dict[str, Any], default: dict[str, Any]) -> dict[str, Any]:
+    def is_own_graph(self, graph: dict[str, Any]) -> bool:
         """A config for tagging serves here too, less its graph."""
-        return given if "store" in given.get("input_side_packet", ()) else default
+        return "store" in graph.get("input_side_packet", ())
 
     def work(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
         require_shared(self._store.folder)
@@ -96,10 +91,9 @@ class ExtractJob(TagJob):
             atomic_path(store.listing) as draft,
             draft.open("w", encoding="utf-8", errors="surrogateescape") as listing,
         ):
-            entries = filter(self.shard.holds, self.entries_of_all_shards())
-            for result, entry in zip(results, entries, strict=True):
+            for result, entry in zip(results, self.entries(), strict=True):
                 if name := result.row.get("features"):
-                    labels = entry.labels[self._reader.options.label_form == "frames" :]
+                    labels = entry.labels[self.reader.options.label_form == "frames" :]
                     print(name, *map(_quoted, labels), file=listing)
                 yield result
 

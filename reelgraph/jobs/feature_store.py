@@ -3,15 +3,15 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from reelgraph.jobs.completion import OutputFiles
+from reelgraph.jobs.locks import locked
 from reelgraph.jobs.results import refuse_address
 from reelgraph.jobs.rows import parse_row
 from reelgraph.readers.entry import Entry
@@ -48,27 +48,19 @@ class FeatureStore:
     @contextmanager
     def opened(self, *, overwrite: bool) -> Iterator[None]:
         """Lock the folder, and leave in the index only the rows whose files are there."""
-        with self.writing():
-            if self.folder.exists() and not self.folder.is_dir():
-                raise UsageError(f"{self.folder}: is a file; give a folder as --output")
-            if self.listing.exists() and not (self.index.exists() or overwrite):
-                raise UsageError(
-                    f"{self.listing}: would be replaced; choose another --output, or --overwrite"
-                )
-            self.folder.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.folder / ".extract.lock", timeout=0, thread_local=False)
-            try:
-                lock.acquire()
-            except Timeout:
-                raise UsageError(
-                    f"{self.folder}: another run is writing it; wait, or choose another"
-                ) from None
-        try:
+        with ExitStack() as held:
             with self.writing():
+                self._require_ours(overwrite)
+                self.folder.mkdir(parents=True, exist_ok=True)
+                held.enter_context(locked(self.folder / ".extract.lock", self.folder))
                 self._tidy(overwrite)
             yield
-        finally:
-            lock.release()
+
+    def _require_ours(self, overwrite: bool) -> None:
+        if self.folder.exists() and not self.folder.is_dir():
+            raise UsageError(f"{self.folder}: is a file; give a folder as --output")
+        if self.listing.exists() and not (self.index.exists() or overwrite):
+            raise UsageError(f"{self.listing}: would be replaced; choose another --output, or --overwrite")
 
     def _tidy(self, overwrite: bool) -> None:
         for file in self.folder.iterdir():

@@ -1,6 +1,5 @@
 """What every job does around its own work: inputs, resuming, and giving up on a hopeless run."""
 
-import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
@@ -14,7 +13,7 @@ from reelgraph.jobs.origin import Origin
 from reelgraph.jobs.results import Result, ResultFile, Row
 from reelgraph.jobs.sharding import Shard, ShardName
 from reelgraph.readers.entry import Entry
-from reelgraph.readers.inputs import Name, check_inputs, count_inputs, read_inputs
+from reelgraph.readers.inputs import Name, check_inputs, count_inputs, one_or_many, read_inputs
 from reelgraph.readers.zoo import ReaderConfig
 from reelgraph.runtime.errors import UsageError
 from reelgraph.runtime.extras import require_extra
@@ -43,7 +42,7 @@ class Job:
         self.arguments, self._on_ray = {"cfg": cfg}, False
         self.options: ReaderConfig = parse(ReaderConfig, to_plain(cfg.reader), "reader")
         inputs = self.options.list_input() if inputs is None else inputs
-        self._inputs = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+        self._inputs = one_or_many(inputs)
         self._listing: dict[str, Any] = {"root": self.options.root, "columns": self.options.columns}
         if not isinstance(self._inputs, Iterator):
             check_inputs(self._inputs, **self._listing)

@@ -6,15 +6,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from reelgraph.jobs.completion import OutputFiles
+from reelgraph.jobs.locks import locked
 from reelgraph.jobs.origin import Origin
 from reelgraph.jobs.rows import parse_row, row_key
 from reelgraph.jobs.saved import SavedResults, made_from
 from reelgraph.jobs.settings_file import differences, write_settings
 from reelgraph.jobs.sharding import Shard, shard_of
-from reelgraph.readers.inputs import Name
+from reelgraph.readers.inputs import Name, one_or_many
 from reelgraph.runtime.errors import UsageError
 from reelgraph.runtime.files import same_file
 
@@ -35,7 +34,7 @@ def join(
     job's own cannot be read from here.
     """
     # A pattern such as tags* also matches what lies beside each output.
-    names = [shards] if isinstance(shards, str | os.PathLike) else shards
+    names = one_or_many(shards)
     given = [SavedResults(name) for name in names if not os.fsdecode(name).endswith(_BESIDE_ROWS)]
     files = OutputFiles(Path(os.path.realpath(Path(output).expanduser())))
     # It may match what an earlier join wrote, too.
@@ -46,11 +45,8 @@ def join(
             f"{parts[0].name}: nothing beside it says what its inputs were; give them as --input"
         )
     # The lock must outlast the renaming, which ends `made_from`.
-    with ExitStack() as locked, made_from(parts, output, overwrite=overwrite) as temporary:
-        try:
-            locked.enter_context(FileLock(files.lock, timeout=0))
-        except Timeout:
-            raise UsageError(f"{output}: another run is writing it; choose another --output") from None
+    with ExitStack() as held, made_from(parts, output, overwrite=overwrite) as temporary:
+        held.enter_context(locked(files.lock, output))
         with temporary.open("wb") as joined:
             count = sum(1 for _ in map(joined.write, _merged(parts, origin, files.rows)))
         _write_beside(files, parts, settings, origin)

@@ -17,9 +17,9 @@ from reelgraph.config.checking import ConfigError
 from reelgraph.config.loading import to_plain
 from reelgraph.graph import CalculatorGraph, GraphError, Packet, Timestamp
 from reelgraph.jobs import console
+from reelgraph.jobs.model_job import Labels, model_for
 from reelgraph.jobs.placement import graph_for, loaded
 from reelgraph.jobs.rows import Row
-from reelgraph.jobs.tag import Labels, model_for
 from reelgraph.jobs.window import Window
 from reelgraph.readers.live import LiveSource
 from reelgraph.runtime.errors import UsageError

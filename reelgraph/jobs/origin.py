@@ -9,7 +9,7 @@ from pathlib import Path
 
 from reelgraph.readers.addresses import is_address, without_credentials
 from reelgraph.readers.entry import Entry
-from reelgraph.readers.inputs import ListName, Name, read_inputs
+from reelgraph.readers.inputs import ListName, Name, one_or_many, read_inputs
 from reelgraph.runtime.files import atomic_path
 
 
@@ -26,7 +26,7 @@ class Origin:
     def of(
         cls, inputs: Name | Iterable[Name], root: Name | None = None, columns: Mapping[str, str] | None = None
     ) -> "Origin":
-        names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+        names = one_or_many(inputs)
         return cls(list(map(os.fsdecode, names)), None if root is None else os.fsdecode(root), columns)
 
     @classmethod

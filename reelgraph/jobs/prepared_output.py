@@ -9,9 +9,8 @@ from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
-
 from reelgraph.jobs.completion import OutputFiles
+from reelgraph.jobs.locks import locked
 from reelgraph.jobs.rows import Row, encode_row, parse_row
 from reelgraph.jobs.settings_file import differences
 from reelgraph.jobs.shard_store import OPEN_SHARD, UNLISTED, ShardStore, shards_in
@@ -52,12 +51,7 @@ class PreparedOutput:
         with self.writing(), ExitStack() as opened:
             self._refuse_if_not_ours()
             self.folder.mkdir(parents=True, exist_ok=True)
-            try:
-                opened.enter_context(FileLock(self.folder / _LOCK, timeout=0, thread_local=False))
-            except Timeout:
-                raise UsageError(
-                    f"{self._name}: another run is writing it; wait, or choose another --output"
-                ) from None
+            opened.enter_context(locked(self.folder / _LOCK, self._name))
             self._begin_or_continue()
             self._remove_leftovers()
             opened.callback(self._remove_leftovers)

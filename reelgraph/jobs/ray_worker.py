@@ -158,9 +158,7 @@ def _on_gpu(gpu: int | None, cfg: Any, build: Callable[[], Job]) -> Job:
     """EGL ignores the variables by which Ray assigns a GPU, so Ray's numbers are given devices here."""
     if gpu is not None and (asked := cfg.model.device) in ("auto", "gl"):
         with suppress(GlError, UsageError):  # There is no driver, or the model does not run in GL.
-            if found := [
-                each.index for each in probe.probe_devices() if each.limits and not each.is_software
-            ]:
+            if found := [each.index for each in probe.probe_devices() if each.is_usable_gpu]:
                 cfg.model.device = f"gl:{found[gpu % len(found)]}"
                 return build()
         cfg.model.device = asked

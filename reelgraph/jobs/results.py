@@ -7,9 +7,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
-
 from reelgraph.jobs.completion import Completion, OutputFiles
+from reelgraph.jobs.locks import locked
 from reelgraph.jobs.origin import Origin
 from reelgraph.jobs.rows import Result, Row, encode_row, format_row
 from reelgraph.jobs.settings_file import obstacle_to_resuming, write_settings
@@ -91,12 +90,7 @@ class ResultFile:
 
     def _lock(self, opened: ExitStack) -> None:
         self._files.rows.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            opened.enter_context(FileLock(self._files.lock, timeout=0, thread_local=False))
-        except Timeout:
-            raise UsageError(
-                f"{self._name}: another run is writing it; wait, or choose another --output"
-            ) from None
+        opened.enter_context(locked(self._files.lock, self._name))
         remove_leftovers(self._files.rows)
         remove_leftovers(self._files.settings)
         remove_leftovers(self._files.origin)

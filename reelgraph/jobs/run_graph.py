@@ -10,9 +10,9 @@ from omegaconf import DictConfig
 
 from reelgraph.config.loading import to_plain
 from reelgraph.graph import CalculatorGraph, Packet
+from reelgraph.jobs.model_job import model_for
 from reelgraph.jobs.placement import graph_for, loaded
 from reelgraph.jobs.rows import Row
-from reelgraph.jobs.tag import model_for
 from reelgraph.runtime.errors import UsageError, suggest
 from reelgraph.runtime.timing import Profiler
 

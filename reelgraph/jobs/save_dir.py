@@ -22,14 +22,14 @@ _RESULT = re.compile(r"result(0|[1-9][0-9]*)\.json")
 _DRAFT = re.compile(r"\.result[0-9]+\.json\.unfinished-.*")
 
 
-class SaveDirJob(Job):
+class SaveDirJob:
     """Runs a tagging job, and keeps `result<k>.json` in step with its row `k`. Resuming is the rows' own."""
 
     def __init__(self, job: Job, folder: Name) -> None:
         refuse_address(folder)
         self._job, self._folder = job, Path(folder).expanduser()
         self._marker, self._writing = self._folder / "reelgraph.format", OutputFiles(self._folder).writing
-        self.description, self.settings = job.description, job.settings
+        self.description = job.description
 
     def count(self) -> int:
         return self._job.count()

@@ -2,19 +2,19 @@
 
 import math
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from reelgraph.mappers.decoder import Decoder
 from reelgraph.mappers.geometry import Resize
+from reelgraph.mappers.groups import read_groups
 from reelgraph.mappers.pipeline import Pipeline
-from reelgraph.mappers.planar_clip import PlanarClip, planes_of, read_planes
+from reelgraph.mappers.planar_clip import PlanarClip, planes_of
 from reelgraph.mappers.registry import Step
 from reelgraph.mappers.samplers import (
     MAX_FRAMES,
@@ -25,7 +25,6 @@ from reelgraph.mappers.samplers import (
     span_within,
     window_spans,
 )
-from reelgraph.mappers.scaler import Scaler
 from reelgraph.mappers.source import VideoInput
 from reelgraph.mappers.video import Clip, Video
 
@@ -119,19 +118,21 @@ def read_clip(
 ) -> Clip:
     """Return the clip that `pipeline` makes. The options are those of `load_clip`."""
     views: list[list[int]] = []
+    resize = Resize(square_pixels=square_pixels, then=pipeline.fold)
 
-    def choose(decoder: Decoder) -> list[int]:
+    def choose(decoder: Decoder) -> list[list[int]]:
         views[:] = choose_views(decoder, pipeline, snap=snap, start=start, end=end)
-        return _joined(views)
+        return views
+
+    def as_planes(decoder: Decoder) -> Clip:
+        (clip,) = _read_clips(video, decoder, [choose(decoder)], resize, planes=True)
+        return clip
 
     _check_range(start, end)
     with opener(source, stream=stream) as video:
-        resize = Resize(square_pixels=square_pixels, then=pipeline.fold)
         if planes and pipeline.folds_whole:
-            return video.attempt(
-                lambda decoder: read_planes(decoder, video.scaler(resize), choose(decoder), len(views))
-            )
-        clip = video.read(choose, resize)
+            return video.attempt(as_planes)
+        clip = video.read(lambda decoder: _joined(choose(decoder)), resize)
     return pipeline.finish(replace(clip, views=len(views)))
 
 
@@ -155,22 +156,21 @@ def read_windows(
     if not (0 < window < math.inf and 0 < stride < math.inf):
         raise ValueError(f"window and stride are {window} and {stride}, but must be above 0 seconds")
     resize = Resize(square_pixels=square_pixels, then=pipeline.fold)
-    passes: dict[Decoder, Iterator[Window]] = {}
     done = 0
 
-    def next_window(decoder: Decoder) -> Window | None:
-        if decoder not in passes:
-            times = decoder.times()
-            remaining = islice(window_spans(*span_within(times[-1], start, end), window, stride), done, None)
-            spans = np.fromiter(remaining, (np.float64, 2))
-            ranges = (frames_between(times, *span.tolist()) for span in spans)
-            chosen = (_pick(decoder, frames, times, pipeline, snap) for frames in ranges)
-            scaler = video.scaler(resize)
-            passes[decoder] = _decode_windows(decoder, scaler, spans, chosen, planes and pipeline.folds_whole)
-        return next(passes[decoder], None)
+    def rest(decoder: Decoder) -> Generator[Window]:
+        times = decoder.times()
+        remaining = islice(window_spans(*span_within(times[-1], start, end), window, stride), done, None)
+        spans = np.fromiter(remaining, (np.float64, 2))
+        ranges = (frames_between(times, *span.tolist()) for span in spans)
+        chosen = (_pick(decoder, frames, times, pipeline, snap) for frames in ranges)
+        clips = _read_clips(video, decoder, chosen, resize, planes and pipeline.folds_whole)
+        for span in spans:
+            first, last = span.tolist()
+            yield Window(first, last, next(clips))
 
     with opener(source, stream=stream) as video:
-        while found := video.attempt(next_window):
+        for found in video.attempt_each(rest):
             done += 1
             yield replace(found, clip=pipeline.finish(found.clip))
 
@@ -213,33 +213,21 @@ def _joined(views: list[list[int]]) -> list[int]:
     return [index for view in views for index in view]
 
 
-def _decode_windows(
-    decoder: Decoder,
-    scaler: Scaler,
-    spans: NDArray[np.float64],
-    chosen: Iterable[list[list[int]]],
-    planes: bool,
-) -> Iterator[Window]:
-    numbers, bounds, view_counts = array("q"), array("q", [0]), array("q")
-    for views in chosen:
-        numbers.extend(_joined(views))
-        bounds.append(len(numbers))
-        view_counts.append(len(views))
-    frames = decoder.frames(np.unique(numbers).data)
-    first_needed = np.minimum.accumulate(np.minimum.reduceat(numbers, bounds[:-1])[::-1])[::-1]
-    held: dict[int, tuple[float, Any]] = {}
-    convert = partial(planes_of, scaler) if planes else scaler
-    for span, (low, high), count, first in zip(
-        spans, pairwise(bounds), view_counts, first_needed, strict=True
-    ):
-        held = {index: frame for index, frame in held.items() if index >= first}
-        (start, end), indices = span.tolist(), numbers[low:high].tolist()
-        while max(indices) not in held:
-            decoded = next(frames)
-            held[decoded.number] = decoded.seconds, convert(decoded.frame, decoder.size)
-        seconds, images = zip(*(held[index] for index in indices), strict=True)
-        about = indices, list(seconds), tuple(decoder.warnings), count
-        yield Window(start, end, PlanarClip(images, *about) if planes else Clip(np.stack(images), *about))
+def _read_clips(
+    video: Video, decoder: Decoder, chosen: Iterable[list[list[int]]], resize: Resize, planes: bool
+) -> Iterator[Clip]:
+    """Yield a clip for each choice of views."""
+    view_counts, scaler = array("q"), video.scaler(resize)
+
+    def groups() -> Iterator[list[int]]:
+        for views in chosen:
+            view_counts.append(len(views))
+            yield _joined(views)
+
+    read = read_groups(video, decoder, groups(), partial(planes_of, scaler) if planes else scaler)
+    for number, (images, indices, seconds, warnings) in enumerate(read):
+        about = indices, seconds, warnings, view_counts[number]
+        yield PlanarClip(images, *about) if planes else Clip(np.stack(images), *about)
 
 
 def _check_range(start: float | None, end: float | None) -> None:

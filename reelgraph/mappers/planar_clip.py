@@ -6,7 +6,6 @@ from functools import cached_property
 import av
 import numpy as np
 
-from reelgraph.mappers.decoder import Decoder
 from reelgraph.mappers.planes import Planes
 from reelgraph.mappers.scaler import Pixels, Scaler
 from reelgraph.mappers.video import Clip
@@ -44,12 +43,3 @@ def shape_of(clip: Clip) -> tuple[int, ...]:
 def planes_of(scaler: Scaler, frame: av.VideoFrame, first_size: tuple[int, int]) -> Planes:
     """Return the frame with the geometry that calling `scaler` would apply."""
     return Planes.of(frame, scaler.plan(frame, first_size))
-
-
-def read_planes(decoder: Decoder, scaler: Scaler, indices: list[int], views: int = 1) -> PlanarClip:
-    found = {
-        decoded.number: (planes_of(scaler, decoded.frame, decoder.size), decoded.seconds)
-        for decoded in decoder.frames(sorted(set(indices)))
-    }
-    planes, seconds = zip(*(found[index] for index in indices), strict=True)
-    return PlanarClip(planes, indices, list(seconds), decoder.warnings, views)

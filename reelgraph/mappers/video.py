@@ -3,7 +3,7 @@
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
@@ -141,21 +141,21 @@ class Video:
         """Yield every frame's time in seconds and its pixels, holding only a few frames at a time."""
         scaler = self.scaler(Resize(short_side, crop_size, square_pixels))
         done = 0
-        if isinstance(self.decoder, SparseDecoder):
-            # A decoder of its own, so that other reads may come between two of these frames.
-            with (
-                suppress(Doubt, av.FFmpegError),
-                closing(self._container.reopen(quick=True)) as container,
-                closing(SparseDecoder(container, self._threads)) as fast,
-                closing(self._converted(fast, range(fast.count()), scaler)) as converted,
-            ):
-                for decoded, image in converted:
-                    yield decoded.seconds, image
-                    done += 1
-                return
-        sure = self._sure_decoder()
-        for decoded in islice(sure.all(), done, None):
-            yield decoded.seconds, scaler(decoded.frame, sure.size)
+
+        def rest(decoder: Decoder) -> Generator[tuple[Decoded, Pixels]]:
+            with ExitStack() as stack:
+                if isinstance(decoder, SparseDecoder):
+                    # A decoder of its own, so that other reads may come between two of these frames.
+                    container = stack.enter_context(closing(self._container.reopen(quick=True)))
+                    own = stack.enter_context(closing(SparseDecoder(container, self._threads)))
+                    yield from self.convert(own, range(own.count()), scaler)
+                else:
+                    for decoded in islice(self._sure_decoder().all(), done, None):
+                        yield decoded, scaler(decoded.frame, decoder.size)
+
+        for decoded, image in self.attempt_each(rest):
+            done += 1
+            yield decoded.seconds, image
 
     def read(self, choose: Callable[[Decoder], Sequence[int]], resize: Resize) -> Clip:
         """Return the frames that `choose` picks. It picks again if the file's index turns out to be wrong."""
@@ -172,6 +172,31 @@ class Video:
             return action(self.decoder)
         except av.FFmpegError as error:
             raise VideoError(f"the frames cannot be converted to RGB: {error.strerror}") from error
+
+    def attempt_each(self, start: Callable[[Decoder], Generator[T]]) -> Iterator[T]:
+        """Yield what `start` does, as `attempt` would. It is called again if the decoder changes."""
+        begun: dict[Decoder, Generator[T]] = {}
+
+        def step(decoder: Decoder) -> T | None:
+            if decoder not in begun:
+                begun[decoder] = stack.enter_context(closing(start(decoder)))
+            return next(begun[decoder], None)
+
+        with ExitStack() as stack:
+            while (item := self.attempt(step)) is not None:
+                yield item
+
+    def convert(
+        self, decoder: Decoder, wanted: Sequence[int], scaler: Callable[[av.VideoFrame, tuple[int, int]], T]
+    ) -> Generator[tuple[Decoded, T]]:
+        """Yield each wanted frame with what `scaler` makes of it, on several threads if there are many."""
+
+        def scale(decoded: Decoded) -> tuple[Decoded, T]:
+            return decoded, scaler(decoded.frame, decoder.size)
+
+        frames = decoder.frames(wanted)
+        yield from map(scale, islice(frames, 1))  # It decides the geometry for all.
+        yield from map_ahead(scale, frames, self._threads or default_threads(len(wanted)))
 
     def scaler(self, resize: Resize) -> Scaler:
         """Return what turns this video's decoded frames into pixels."""
@@ -200,7 +225,7 @@ class Video:
         scaler, seconds = self.scaler(resize), [0.0] * len(indices)
         pixels = None
         wanted = sorted(index for index in places if index >= 0)
-        with closing(self._converted(decoder, wanted, scaler)) as converted:
+        with closing(self.convert(decoder, wanted, scaler)) as converted:
             for decoded, image in converted:
                 if pixels is None:
                     pixels = _room_for(len(indices), image)
@@ -209,16 +234,6 @@ class Video:
         if places or pixels is None:
             raise IndexError(f"there is no frame {min(places)}; the video has {decoder.count()}")
         return Clip(pixels, indices, seconds, self.warnings)
-
-    def _converted(
-        self, decoder: Decoder, wanted: Sequence[int], scaler: Scaler
-    ) -> Generator[tuple[Decoded, Pixels]]:
-        def convert(decoded: Decoded) -> tuple[Decoded, Pixels]:
-            return decoded, scaler(decoded.frame, decoder.size)
-
-        frames = decoder.frames(wanted)
-        yield from map(convert, islice(frames, 1))  # It decides the geometry for all.
-        yield from map_ahead(convert, frames, self._threads or default_threads(len(wanted)))
 
 
 def _room_for(count: int, image: Pixels) -> Pixels:

@@ -31,7 +31,7 @@ def choose_gpu(name: str) -> Device | None:
             raise UsageError(f"{error}; install it again, or use --device cpu") from None
         _log.warning("Using the CPU, since %s", error)
         return None
-    if name == "auto" and not any(device.limits and not device.is_software for device in found):
+    if name == "auto" and not any(device.is_usable_gpu for device in found):
         return None
     probe.find_devices_quietly()
     gpu = choose_device(name.partition(":")[2].strip() or None)

@@ -13,7 +13,7 @@ from reelgraph.readers.folder import BucketFolder, Folder, is_wanted
 from reelgraph.readers.prepared import PreparedFolder, is_prepared
 from reelgraph.runtime.errors import UsageError
 
-__all__ = ["Entry", "ListName", "check_inputs", "count_inputs", "read_inputs"]
+__all__ = ["Entry", "ListName", "check_inputs", "count_inputs", "one_or_many", "read_inputs"]
 
 Name = str | os.PathLike[str]
 _Source = Folder | BucketFolder | PreparedFolder | FileList | tuple[Entry]
@@ -114,9 +114,13 @@ def _remote_source(name: str, root: Name | None, columns: Columns) -> _Source:
     return (Entry(shown, address, where=shown),)
 
 
+def one_or_many(names: Name | Iterable[Name]) -> Iterable[Name]:
+    """A lone name would otherwise be read letter by letter."""
+    return [names] if isinstance(names, str | os.PathLike) else names
+
+
 def _names(inputs: Iterable[Name]) -> Iterator[str]:
-    # A lone name would otherwise be read letter by letter.
-    return map(os.fsdecode, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    return map(os.fsdecode, one_or_many(inputs))
 
 
 def _is_list_name(name: str) -> bool:

@@ -1,0 +1,158 @@
+"""The path that tagging and extracting share: the reader's batches go through a graph, and rows come out."""
+
+import os
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from copy import deepcopy
+from itertools import chain, islice
+from typing import Any
+
+from omegaconf import DictConfig
+
+from reelgraph.config.checking import ConfigError
+from reelgraph.config.loading import to_plain
+from reelgraph.graph import CalculatorGraph, GraphError, Packet
+from reelgraph.jobs.job import Job
+from reelgraph.jobs.placement import batches_for, graph_for, loaded
+from reelgraph.jobs.recipe import DEFAULT_RECIPE, load_config
+from reelgraph.jobs.results import Row
+from reelgraph.models.python_engine import Function
+from reelgraph.models.zoo import InputSpec, Model, build_model
+from reelgraph.readers.entry import Entry
+from reelgraph.readers.inputs import Name
+from reelgraph.readers.labels import read_labels
+from reelgraph.readers.passes import close_iterator
+from reelgraph.readers.samples import Sample
+from reelgraph.readers.zoo import READERS
+from reelgraph.runtime.cpu import cpu_budget
+from reelgraph.runtime.errors import UsageError
+from reelgraph.runtime.timing import Profiler
+
+Labels = str | os.PathLike[str] | Sequence[str]
+
+
+def model_for(cfg: DictConfig, labels: Labels | None = None, function: Function | None = None) -> Model:
+    """Return the config's model, for `labels` if given, or else the config's."""
+    labels = to_plain(cfg.model.labels) if labels is None else labels
+    return build_model(cfg, None if labels is None else read_labels(labels), function)
+
+
+class ModelJob(Job):
+    """A subclass gives `is_own_graph` and `side_packets`, and adds to `settings`."""
+
+    def __init__(
+        self,
+        inputs: Name | Iterable[Name] | None,
+        cfg: DictConfig,
+        profiler: Profiler | None,
+        make_model: Callable[[DictConfig], Model],
+    ) -> None:
+        super().__init__(inputs, deepcopy(cfg), profiler)
+        if given := to_plain(cfg.graph):
+            _require_tagging_streams(CalculatorGraph(given, cfg=self.cfg))
+        self.model, self._is_warm = make_model(self.cfg), False
+        usual = to_plain(load_config(getattr(self.model, "recipe", DEFAULT_RECIPE)).graph)
+        own = given if given and given != usual and self.is_own_graph(given) else None
+        self._graph: dict[str, Any] = own or usual
+        _fit_reader_to_model(self.cfg.reader, self.model.input)
+        self.reader = READERS.get(cfg.reader.name)(cfg.reader.name, "infer", self.cfg)
+        self.settings = {**self.model.settings, **self.reader.options.shaping(), "graph": own}
+
+    def is_own_graph(self, graph: dict[str, Any]) -> bool:
+        """Say whether to run the config's graph, and not that of the model's recipe."""
+        raise NotImplementedError
+
+    def side_packets(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    @contextmanager
+    def warmed(self) -> Iterator[None]:
+        with loaded(self.model, cpu_budget()):
+            self._is_warm = True
+            try:
+                yield
+            finally:
+                self._is_warm = False
+
+    def can_use_gpu(self) -> bool:
+        return self.cfg.model.device != "cpu" and self.cfg.model.precision in ("auto", "float32")
+
+    def run(self, entries: Iterable[Entry]) -> Generator[Row, None, None]:
+        # A clip to each core wastes least, but a few videos are done sooner if the cores share each one.
+        entries = iter(entries)
+        first = list(islice(entries, cpu_budget()))
+        if not first:
+            return
+        lanes = cpu_budget() if self.options.window or self.reader.options.chunk else len(first)
+        self.reader.entries, self.reader.profiler = lambda: chain(first, entries), self.profiler
+        with ExitStack() as stack:
+            batches = iter(self.reader.create_reader()())  # Decoding starts while the model loads.
+            stack.callback(close_iterator, batches)
+            with self.profiler.measure("model", is_setup=True) if self.profiler else nullcontext():
+                stack.enter_context(nullcontext() if self._is_warm else loaded(self.model, lanes))
+            graph = self._make_graph(lanes)
+            rows = graph.add_output_stream_poller("rows", max_queue_size=2 * lanes)
+            graph.start_run(self.side_packets())
+            stack.enter_context(graph)
+            feeder = _Feeder(batches_for(self.model, batches), graph)
+            made = 0
+            for packet in rows:
+                made += len(packet.value)
+                yield from packet.value
+            graph.wait_until_done()
+            if feeder.error:
+                raise feeder.error
+            if made != feeder.inputs:
+                raise UsageError(
+                    f"the graph must give one row for each input, but gave {made} for {feeder.inputs}"
+                )
+
+    def _make_graph(self, lanes: int) -> CalculatorGraph:
+        config = deepcopy(self._graph)
+        for node in config.get("node", ()):
+            if node["calculator"] == "InferenceCalculator":
+                node.setdefault("max_in_flight", lanes)
+        return graph_for(self.model, config, self.cfg, self.profiler)
+
+
+def _require_tagging_streams(graph: CalculatorGraph) -> None:
+    if list(graph.plan.input_streams) != ["samples"] or "rows" not in graph.plan.streams:
+        raise ConfigError("graph", "needs the one input stream 'samples', and a stream 'rows', for tagging")
+
+
+class _Feeder:
+    """Adds the batches to the graph from a thread of its own, so that rows come out while it waits."""
+
+    def __init__(self, batches: Iterator[list[Sample]], graph: CalculatorGraph) -> None:
+        self.error: BaseException | None = None
+        self.inputs = 0
+        threading.Thread(
+            target=self._feed, args=(batches, graph), name="reelgraph-feeder", daemon=True
+        ).start()
+
+    def _feed(self, batches: Iterator[list[Sample]], graph: CalculatorGraph) -> None:
+        try:
+            for number, samples in enumerate(batches):
+                if not all(isinstance(sample, Sample) for sample in samples):
+                    raise UsageError("for tagging, a reader's batches must be lists of reelgraph.Sample")
+                self.inputs += sum(sample.last for sample in samples)
+                graph.add_packet_to_input_stream("samples", Packet(samples, number))
+        except BaseException as error:
+            self.error = error  # It waits for the rows before it.
+        with suppress(GraphError):
+            graph.close_input_stream("samples")
+
+
+def _fit_reader_to_model(reader: DictConfig, spec: InputSpec) -> None:
+    if spec.reader is not None:
+        reader.update(spec.reader)
+        return
+    for key, needed in (("num_frames", spec.num_frames), ("crop_size", spec.size)):
+        # A user's mapper may be what brings a clip to the model's shape.
+        if reader[key] not in (None, needed) and not reader.mappers:
+            raise ConfigError(
+                f"reader.{key}", f"is {reader[key]}, but the model takes {needed}; leave it out"
+            )
+        reader[key] = reader[key] or needed
+    reader.short_side = reader.short_side or reader.crop_size
