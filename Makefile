@@ -8,7 +8,7 @@ demo: .venv/default.installed
 	$(BIN)/reelgraph tag examples/clips --labels examples/labels.txt --top-k 2
 
 test: .venv/dev.installed
-	$(BIN)/pytest -m "not slow" $(ARGS)
+	$(BIN)/pytest -m "not slow" -n auto --dist loadfile $(ARGS)
 
 test-full: .venv/full.installed
 	$(BIN)/pytest $(ARGS)

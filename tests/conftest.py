@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from reelgraph.runtime.cpu import cpu_budget
 from tests.media import write_video
 from tests.tiny_xclip import write_checkpoint
 
@@ -15,6 +16,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # PyTorch imports Triton when it first needs it, and Triton's LLVM crashes if Mesa's is already loaded.
 if find_spec("triton"):
     import_module("triton")
+
+
+def pytest_xdist_auto_num_workers():
+    return min(cpu_budget(), 8)
 
 
 @pytest.fixture(scope="session")

@@ -103,6 +103,9 @@ def write_video(
         container.mux(stream.encode(None))
         for frame in [*silence, None] if sound else []:
             container.mux(sound.encode(frame))
+    if codec == "libsvtav1" and hasattr(os, "sched_setscheduler"):
+        # Run by root, it gives its caller real-time priority, which would starve other threads and tests.
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
     return path
 
 
