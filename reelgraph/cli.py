@@ -86,7 +86,10 @@ def tag(
     profile: Profile = False,
     trace: Trace = None,
 ) -> None:
-    """Tag videos. Without --output, a terminal gets a table and a pipe gets JSON Lines."""
+    """Tag videos. Without --output, a terminal gets a table and a pipe gets JSON Lines.
+
+    For more speed and slightly other scores, add --snap or --set model.precision=int8.
+    """
     from reelgraph.jobs import console
 
     with console.command(), console.profiling(profile, trace) as profiler:
@@ -357,9 +360,16 @@ def _options(
 
 
 def _config(source: str, sets: list[str] | None, **flags: Any) -> Any:
+    from reelgraph.config.checking import ConfigError
     from reelgraph.jobs.recipe import load_with_flags
+    from reelgraph.runtime.errors import UsageError
 
-    return load_with_flags(source, sets or (), **flags)
+    try:
+        return load_with_flags(source, sets or (), **flags)
+    except ConfigError as error:
+        if error.origin or flags.get(name := error.key.partition(".")[2]) is None:
+            raise
+        raise UsageError(f"--{name.replace('_', '-')} {error.problem}") from None
 
 
 def main() -> None:

@@ -73,6 +73,8 @@ def test_an_output_is_continued_but_never_mixed_or_replaced_unasked(tiny_config,
         (["no_such_folder"], "no such file or folder"),
         (["a.mp4", "--set", "reader.num_frame=3"], "did you mean 'reader.num_frames'?"),
         (["a.mp4", "--top-k", "many"], "--top-k"),
+        (["a.mp4", "--top-k", "0"], "--top-k is 0, but must be at least 1"),
+        (["a.mp4", "--labels", "cats", "dogs"], "words between commas"),
     ],
 )
 def test_a_job_that_cannot_start_exits_with_2_and_no_traceback(tiny_config, arguments, message):

@@ -52,6 +52,8 @@ def show(job: Showable, output: str | None, *, overwrite: bool = False) -> int:
                 bar.last_print_n += 1
             bar.update()
     say(job.description, *job.summarise(), _tally(counts, time.perf_counter() - started, output))
+    if output and output.lower().endswith((".csv", ".tsv", ".xlsx", ".parquet")):
+        say(f"Whatever its name, {output} holds JSON Lines; `reelgraph export` makes a table of them")
     if failures and not (output is None and sys.stdout.isatty()):
         say("The first failures:" if counts["failed"] > len(failures) else "Failed:", *failures)
     return SOME_FAILED if counts["failed"] else DONE

@@ -93,7 +93,7 @@ class Job:
         return filter(self.shard.holds, self.entries_of_all_shards())
 
     def entries_of_all_shards(self) -> Iterator[Entry]:
-        return map(self.options.with_suffix, read_inputs(self._inputs, **self._listing))
+        return map(self.options.completed, read_inputs(self._inputs, **self._listing))
 
     def count(self) -> int:
         """Return the number of inputs. That takes a pass over every folder and list."""

@@ -15,6 +15,7 @@ from reelgraph.jobs.sharding import ShardName
 from reelgraph.models.python_engine import Function
 from reelgraph.readers.entry import Entry
 from reelgraph.readers.inputs import Name
+from reelgraph.readers.labels import read_labels
 from reelgraph.runtime.timing import Profiler
 
 
@@ -58,10 +59,11 @@ class TagJob(ModelJob):
         profiler: Profiler | None = None,
         function: Function | None = None,
     ) -> None:
-        super().__init__(inputs, cfg, profiler, lambda own: model_for(own, labels, function))
+        # First, since `--labels cats dogs` would otherwise be refused for a missing video called "dogs".
+        names = None if labels is None else list(read_labels(labels))
+        super().__init__(inputs, cfg, profiler, lambda own: model_for(own, names, function))
         self.description = f"Tagged with {self.model.description}"
         self.settings = {"job": "tag", "top_k": cfg.model.top_k, **self.settings}
-        names = None if labels is None else list(self.model.labels)
         self.arguments = {"cfg": cfg, "labels": names, "function": function}
         self._accuracy = Accuracy(self.model.labels, self.reader.options, cfg.model.top_k)
 

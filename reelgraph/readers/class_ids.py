@@ -2,18 +2,26 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import Literal, get_args
 
 from reelgraph.readers.entry import Entry
 from reelgraph.readers.lines import fold
 from reelgraph.runtime.errors import UsageError, suggest
 
-LabelForm = Literal["single", "multi", "frames"]
-"""One label; any number of them; or a frame count and then one label."""
+LabelForm = Literal["single", "multi", "frames", "folder"]
+"""One label; any number of them; a frame count and then one label; or the name of the video's folder."""
 
 # Tables that have been through pandas with a gap in the column write 3 as 3.0.
 _NUMBER = re.compile(r"(-?\d{1,18})(?:\.0+)?")
 _SEPARATOR = re.compile(r"[,;|]")
+
+
+def with_folder_label(entry: Entry) -> Entry:
+    """Return the entry with the name of its folder for its label."""
+    folder = PurePosixPath(entry.path.replace("\\", "/")).parent.name
+    return replace(entry, labels=(folder,) if folder else ())
 
 
 class ClassIds:
@@ -68,7 +76,7 @@ class ClassIds:
             )
 
     def _labels(self, entry: Entry) -> list[str]:
-        written = entry.labels
+        written = with_folder_label(entry).labels if self._form == "folder" else entry.labels
         if self._form == "frames":
             if len(written) < 2 or not written[0].isdecimal():
                 raise UsageError(f"{entry.where}: expected a frame count and a label after {entry.path!r}")
@@ -77,7 +85,10 @@ class ClassIds:
         if self._form == "multi" or len(labels) == 1:
             return labels
         if not labels:
-            raise UsageError(f"{entry.where}: {entry.path!r} has no label")
+            raise UsageError(
+                f"{entry.where}: {entry.path!r} has no label; give a list of 'path label' lines or, if each "
+                "class has a folder, set reader.label_form=folder"
+            )
         raise UsageError(
             f"{entry.where}: {' '.join(written)!r} could be several labels, or a frame count and a label; "
             "say which with --set reader.label_form=multi or --set reader.label_form=frames"
@@ -123,7 +134,7 @@ class ClassIds:
             known = (
                 f"or one of the {len(self._names)} class names"
                 if self._names
-                else "and no class names are given"
+                else "and no class names are given; list them as reader.class_names"
             )
             raise UsageError(f"{where}: label {label!r} is not a number {known}")
         return meanings.pop()

@@ -19,7 +19,7 @@ _FILE_NAME = re.compile(
 
 
 def read_labels(labels: str | os.PathLike[str] | Sequence[str]) -> tuple[str, ...]:
-    """Return the class names in a file, in "words, between, commas" or in a sequence.
+    """Return the names in a file, in "words, between, commas", in a sequence, or of a folder's subfolders.
 
     A name's position is its class id. Files and sequences may repeat a name, as some models' classes do.
     """
@@ -27,6 +27,8 @@ def read_labels(labels: str | os.PathLike[str] | Sequence[str]) -> tuple[str, ..
         return _checked(labels, "labels")
     given = os.fspath(labels)
     file = os.path.expanduser(given)  # noqa: PTH111 (pathlib raises on "~nobody")
+    if given and (classes := _subfolders(Path(file))):
+        return _checked(classes, given)
     if os.path.lexists(file) or not isinstance(labels, str):
         return _checked(read_label_file(file), given)
     return _checked(_split_typed(given), f"labels {given!r}")
@@ -44,6 +46,10 @@ def _checked(names: Iterable[object], where: str) -> tuple[str, ...]:
             'words between commas ("surfing,cooking") or an existing file with one label a line'
         )
     return tuple(checked)
+
+
+def _subfolders(folder: Path) -> list[str]:
+    return sorted(name for name in _files_in(str(folder)) if (folder / name).is_dir() and name[0] != ".")
 
 
 def _split_typed(text: str) -> list[str]:

@@ -23,7 +23,7 @@ from reelgraph.mappers.registry import MAPPERS, SAMPLERS, Count, Side, StepConfi
 from reelgraph.mappers.resampling import Resample
 from reelgraph.mappers.samplers import MAX_FRAMES
 from reelgraph.mappers.tensors import Layout, TensorFormat
-from reelgraph.readers.class_ids import LabelForm
+from reelgraph.readers.class_ids import LabelForm, with_folder_label
 from reelgraph.readers.entry import Entry
 from reelgraph.readers.inputs import ListName
 from reelgraph.runtime.errors import UsageError
@@ -154,7 +154,9 @@ class ReaderConfig:
 
     def list_input(self) -> ListName:
         if self.filelist is None:
-            raise UsageError("there are no inputs; give a file list or a folder as reader.filelist")
+            raise UsageError(
+                "there are no inputs; name videos, folders or file lists, or set reader.filelist"
+            )
         return ListName(self.filelist)
 
     def sizes(self) -> dict[str, int]:
@@ -177,7 +179,9 @@ class ReaderConfig:
         if self.decoder == "decord":
             require_extra("decord", "reader.decoder=decord")
 
-    def with_suffix(self, entry: Entry) -> Entry:
+    def completed(self, entry: Entry) -> Entry:
+        """Return the entry with what its list leaves to the config: its folder's label, and a suffix."""
+        entry = with_folder_label(entry) if self.label_form == "folder" else entry
         if not (suffix := self.suffix):
             return entry
         file = entry.file

@@ -80,7 +80,8 @@ class VideoReader(DataReader):
         num_classes = options.num_classes or len(names or ())
         if names and len(names) != num_classes:
             raise ConfigError(
-                "reader.num_classes", f"is {num_classes}, but there are {len(names)} class names"
+                "reader.num_classes",
+                f"is {num_classes}, but there are {len(names)} class names; set it to that",
             )
         if not num_classes and (options.label_form == "multi" or options.mixup or options.cutmix):
             raise ConfigError(

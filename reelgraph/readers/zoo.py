@@ -40,7 +40,7 @@ class DataReader:
     def _listed_entries(self) -> Iterator[Entry]:
         options = self.options
         for entry in read_inputs([options.list_input()], root=options.root, columns=options.columns):
-            yield from [options.with_suffix(entry)] * options.repeat
+            yield from [options.completed(entry)] * options.repeat
 
 
 def get_reader(name: str, mode: Mode, cfg: DictConfig, **options: Any) -> Any:

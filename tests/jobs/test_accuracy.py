@@ -1,9 +1,12 @@
+import shutil
+
 import pytest
 
 import reelgraph as rg
 from reelgraph.jobs.accuracy import Accuracy
 from reelgraph.readers.entry import Entry
 from reelgraph.readers.options import ReaderConfig
+from tests.readers.training_kit import reader_of
 from tests.test_cli import run
 
 CLASSES = ["ant", "busy bee", "cat", "dog", "eel", "fox", "gnu"]
@@ -87,3 +90,21 @@ def test_the_summary_covers_rows_kept_from_an_earlier_run(tiny_config, five_vide
     said = run("tag", listed, "--config", tiny_config, "--output", output).stderr
     assert "3 kept" in said and "on 5 labelled videos: top-1 60.0% (3), top-5 100.0% (5)" in said
     assert "the 1 that failed as wrong: top-1 50.0% (3), top-5 83.3% (5)" in said
+
+
+def test_a_folder_for_each_class_labels_tagging_and_training_alike(tiny_config, five_videos, tmp_path):
+    data = tmp_path / "data"
+    for name, video in zip(["dog", "busy bee", "dog", "ant"], five_videos, strict=False):
+        (data / name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(video, data / name)
+    (data / ".thumbnails").mkdir()
+    done = run("tag", data, "--config", tiny_config, "--labels", data, "--set", "reader.label_form=folder")
+    assert "3 labels" in done.stderr and "Accuracy on 4 labelled videos" in done.stderr
+
+    rg.prepare(data, output=tmp_path / "prepared")
+    options = {"label_form": "folder", "class_names": str(data), "num_classes": 3, "batch_size": 4}
+    for source in (data, tmp_path / "prepared"):
+        with reader_of(source, "valid", **options) as reader:
+            assert [batch.labels.tolist() for batch in reader()] == [[0, 1, 2, 2]]
+    with pytest.raises(rg.UsageError, match="label_form=folder"):
+        reader_of(data)
