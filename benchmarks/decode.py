@@ -1,7 +1,8 @@
-"""CPU time for 8 frames at 224 px: reelgraph beside torchcodec and decord."""
+"""CPU time, or with --threads wall time, for 8 frames at 224 px: reelgraph beside torchcodec and decord."""
 
 import sys
 from collections import defaultdict
+from itertools import product
 from math import inf
 from pathlib import Path
 from statistics import fmean, geometric_mean
@@ -9,24 +10,26 @@ from statistics import fmean, geometric_mean
 from harness import ask, parser, verdict, video_sets
 
 PEERS = ["torchcodec", "decord"]
-TARGETS = {"reelgraph": 1.3, "reelgraph snap": 2.0}
+TARGETS = {"reelgraph": 1.5, "reelgraph snap": 2.0}
 
 
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--sets", nargs="+", default=["clip", "hd", "long"])
     arguments.add_argument("--frames", type=int, default=8, help="the targets are for 8")
+    arguments.add_argument("--threads", type=int, default=1, help="each takes its better of one and these")
     arguments.add_argument("--files", action="store_true", help="also show each file")
     options = arguments.parse_args()
     sets = video_sets(options.folder, options.sets)
     files = [file for members in sets.values() for file in members]
     names = [*PEERS, *TARGETS]
+    clock, unit = ("process_time", "ms of CPU") if options.threads == 1 else ("perf_counter", "ms")
     times = {name: defaultdict(list) for name in names}
     for _ in range(options.rounds):
-        for name in names:
+        for name, threads in product(names, {1, options.threads}):
             python = options.peers if name in PEERS else sys.executable
             reads = [(file, options.frames, 224) for file in files]
-            request = {"contender": name, "reads": reads, "threads": 1, "clock": "process_time"}
+            request = {"contender": name, "reads": reads, "threads": threads, "clock": clock}
             for file, seconds in zip(files, ask(python, "decode_contenders.py", request), strict=True):
                 times[name][file].append(inf if seconds is None else seconds)
 
@@ -37,7 +40,7 @@ def main():
         print(f"| {title} | {' | '.join(cells).replace('inf', 'fails')} |")
         return ratios
 
-    print(f"| ms of CPU a video | {' | '.join(names)} |\n|{'---|' * (len(names) + 1)}")
+    print(f"| {unit} a video | {' | '.join(names)} |\n|{'---|' * (len(names) + 1)}")
     ratios = []
     for title, members in sets.items():
         read_by_all = [file for file in members if all(inf not in times[name][file] for name in names)]

@@ -18,7 +18,7 @@ INTERFACES = {
     "`tools/infer.py`": [sys.executable, Path(__file__).parents[1] / "tools/infer.py", "--filelist"],
     "`rg.tag()`": [sys.executable, "-c", SCRIPT],
 }
-CASES = [(1, 3), (1, 400), (1, 10_000), (100, 3), (100, 400), (20, 10_000)]
+CASES = [(1, 3), (1, 400), (1, 10_000), (100, 3), (20, 10_000), (1000, 400)]
 
 
 def timed(call, *arguments, **options):
@@ -28,7 +28,9 @@ def timed(call, *arguments, **options):
 
 
 def main():
-    options = parser(__doc__).parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("--cases", type=int, nargs="+", default=range(len(CASES)), help="rows, from 0")
+    options = arguments.parse_args()
     (files,) = video_sets(options.folder, ["clip"]).values()
     names, dtype = LABELS.read_text().splitlines(), "bfloat16" if has_native_bfloat16() else "float32"
     print(f"| Videos | Labels | Peer, s | {' | '.join(INTERFACES)} |\n{'|---' * 6}|")
@@ -40,7 +42,7 @@ def main():
                 subprocess.run, [*command, listing, "--labels", labels], capture_output=True, check=True
             )
 
-        for videos, count in CASES:
+        for videos, count in map(CASES.__getitem__, options.cases):
             chosen = [str(Path(file).resolve()) for file in islice(cycle(files), videos)]
             labels.write_text("\n".join(f"{names[i % 400]} {i // 400 or ''}" for i in range(count)))
             listing.write_text(chosen[0])
