@@ -42,7 +42,13 @@ def test_the_manual_runs_as_written(tmp_path, monkeypatch):
     for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(code, names)
     assert (names["pixels"].shape, names["train"].epoch) == ((4, 8, 3, 224, 224), 3)
-    Path("mine.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    by_folder, by_mode, *_ = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+    for number in range(12):
+        Path(f"dataset/train/class_{number:02}").mkdir(parents=True)
+        shutil.copy("0.mp4", f"dataset/train/class_{number:02}")
+    Path("mine.yaml").write_text(by_folder)
+    assert sorted(next(rg.get_reader("video", "train", rg.load_config("mine.yaml"))()).labels) == [*range(12)]
+    Path("mine.yaml").write_text(by_mode)
     train, test = (
         next(rg.get_reader("video", mode, rg.load_config("mine.yaml"))()) for mode in ("train", "test")
     )

@@ -4,18 +4,18 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import av
 from av.video.codeccontext import VideoCodecContext
 
-from reelgraph.mappers.container import Packet
+from reelgraph.mappers.container import Container, Packet
 from reelgraph.mappers.errors import Doubt
 from reelgraph.mappers.plan import HIDDEN
 
 # These read skip_frame for every packet. libdav1d reads it once, when it opens, and would lose wanted frames.
 _CAN_SKIP = {"h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4"}
-_MAX_REORDER_DEPTH = 16
+_USUAL_REORDER_DEPTH, _MAX_REORDER_DEPTH = 4, 16
 
 
 class Planned(NamedTuple):
@@ -47,7 +47,17 @@ class RunDecoder:
         # packets as there are threads come between.
         self._lag = decoder.thread_count if self._codec == "h264" and decoder.thread_count > 1 else 0
 
-    def allow_for(self, reorder_depth: int) -> None:
+    @classmethod
+    def on_threads(cls, container: Container, threads: int, reorder_depth: int) -> Self:
+        """Return a new decoder that uses FFmpeg's threads, for a stream that starts with this depth."""
+        depth = max(reorder_depth, _USUAL_REORDER_DEPTH)
+        if container.codec == "h264":
+            threads = max(1, min(threads, _MAX_REORDER_DEPTH - depth))  # That leaves room for the lag.
+        decoder = cls(container.new_decoder(threads))
+        decoder._allow_for(depth)  # Its threads copy this as it opens, and see no later change.
+        return decoder
+
+    def _allow_for(self, reorder_depth: int) -> None:
         """Where the stream does not state this, H.264's decoder learns it by dropping a frame."""
         if self._codec == "h264":
             depth = max(self._decoder.reorder_depth, reorder_depth + self._lag)
@@ -90,7 +100,7 @@ class RunDecoder:
             decoder.decode(work.primer)
         self._has_begun = True
         decoder.flush_buffers()
-        self.allow_for(work.reorder_depth)
+        self._allow_for(work.reorder_depth)
         for position, (packet, frame, skip, must_be_key) in enumerate(work.packets):
             if can_skip:
                 decoder.skip_frame = "NONREF" if skip else "DEFAULT"

@@ -24,7 +24,6 @@ from reelgraph.mappers.threads import map_ahead, plan_threads
 
 # Not VP8, which on threads makes other pixels of a damaged frame, and flags nothing.
 _CAN_THREAD = {"h264", "hevc", "vp9", "av1", "prores", "dnxhd"}
-_USUAL_REORDER_DEPTH = 4
 # A run that waits for a thread is held whole, with its frames.
 _MOST_HELD_PACKETS, _MOST_HELD_FRAMES = 1000, 8
 
@@ -83,9 +82,7 @@ class SparseDecoder:
         threads = plan_threads(index, wanted, pixels, self._threads)
         in_turn = self._plain
         if threads.within_runs > 1 and self._container.codec in _CAN_THREAD:
-            in_turn = RunDecoder(self._container.new_decoder(threads.within_runs))
-            # Its threads copy this as it opens, and see no later change.
-            in_turn.allow_for(max(index.gop(0).reorder_depth, _USUAL_REORDER_DEPTH))
+            in_turn = RunDecoder.on_threads(self._container, threads.within_runs, index.gop(0).reorder_depth)
 
         def can_be_held(run: Run) -> bool:
             first, stop = index.first_frames[run.first_gop], index.first_frames[run.last_gop + 1]

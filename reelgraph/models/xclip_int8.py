@@ -1,8 +1,8 @@
 """X-CLIP with its heavy layers in int8: those that run on every patch or every label.
 
-The vision tower's tokens are rotated once, and stay so from layer to layer, as in QuaRot (Ashkboos et al.,
-2024). The weights take in the rotation and the norms' gains. A normalised token is then as good as normally
-distributed, whatever the video, so most products need neither a rotation nor a scale of their own.
+The vision tower's tokens are rotated once, and stay so from layer to layer; the idea is QuaRot's. The weights
+take in the rotation and the norms' gains. A normalised token is then as good as normally distributed,
+whatever the video, so most products need neither a rotation nor a scale of their own.
 """
 
 import math

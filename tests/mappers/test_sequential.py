@@ -89,4 +89,4 @@ def test_threads_give_what_one_does_for_a_damaged_file(tmp_path, codec):
     for _ in range(40 if codec == "libx264" else 10):
         damaged, at = bytearray(data), draw.randrange(len(data) // 2, len(data) - 100)
         damaged[at : at + 30] = draw.randbytes(30)
-        assert read(damaged, 3) == read(damaged, 1)
+        assert read(damaged, draw.choice([2, 3, 40])) == read(damaged, 1)
