@@ -9,6 +9,7 @@ from harness import ask, parser, verdict, video_sets
 from reelgraph.models.openvino_engine import has_exact_int8, has_native_bfloat16
 
 INT8 = "reelgraph, `model.precision=int8`"
+INT8_SNAP = f"{INT8} and `snap`"
 BARE = "our decoder and model alone, on threads"
 LEAD = 20
 """Videos before and after the timed ones. No contender reads further ahead."""
@@ -30,7 +31,9 @@ def main():
     files *= 4 * math.ceil(options.videos / len(files) / 4)
     targets = {"float32": 4.0, "bfloat16": 1.3} if has_native_bfloat16() else {"float32": 2.0}
     peers = [(dtype, size) for dtype in targets for size in options.batch_sizes]
-    ours = {"reelgraph": [], **({INT8: ["model.precision=int8"]} if has_exact_int8() else {})}
+    ours = {"reelgraph": []}
+    if has_exact_int8():
+        ours |= {INT8: ["model.precision=int8"], INT8_SNAP: ["model.precision=int8", "reader.snap=true"]}
     runs = {name: [] for name in [*ours, BARE, *peers]}
     for _ in range(options.rounds):
         for name, overrides in ours.items():
@@ -48,8 +51,9 @@ def main():
     best = {dtype: max(rates[dtype, size] for size in options.batch_sizes) for dtype in targets}
     met = [verdict(f"against {dtype}", rates["reelgraph"] / best[dtype], targets[dtype]) for dtype in targets]
     met.append(verdict("against our bare decoder and model", rates["reelgraph"] / rates[BARE], 0.95))
-    if INT8 in rates:
-        met.append(verdict("int8 against the fastest peer", rates[INT8] / max(best.values()), 2.0))
+    met += [
+        verdict(name, rates[name] / max(best.values()), 2.0) for name in (INT8, INT8_SNAP) if name in rates
+    ]
     return all(met)
 
 

@@ -78,7 +78,8 @@ def test_any_damage_gives_frames_or_a_video_error_and_no_noise(tmp_path, capfd, 
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("codec", ["libx264", "libx265", "libvpx", "libvpx-vp9", "libsvtav1"])
+# Not HEVC or VP8: unflagged, their lost parts show what the buffer last held, which varies on one thread too.
+@pytest.mark.parametrize("codec", ["libx264", "libvpx-vp9", "libsvtav1"])
 def test_threads_give_what_one_does_for_a_damaged_file(tmp_path, codec):
     data, draw = write_video(tmp_path / "a.mkv", 48, codec=codec).read_bytes(), random.Random(codec)
 
@@ -86,7 +87,7 @@ def test_threads_give_what_one_does_for_a_damaged_file(tmp_path, codec):
         with Video(damaged, threads=threads) as video:
             return [(seconds, pixels.tobytes()) for seconds, pixels in video.frames()], video.warnings
 
-    for _ in range(40 if codec == "libx264" else 10):
+    for threads in [2, 3, 3, 40] * (10 if codec == "libx264" else 3):
         damaged, at = bytearray(data), draw.randrange(len(data) // 2, len(data) - 100)
         damaged[at : at + 30] = draw.randbytes(30)
-        assert read(damaged, draw.choice([2, 3, 40])) == read(damaged, 1)
+        assert read(damaged, threads) == read(damaged, 1)
