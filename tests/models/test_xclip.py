@@ -94,7 +94,7 @@ def test_int8_drifts_no_more_on_real_videos_than_the_docs_say(public_videos):
         )
 
     drifts = np.abs(scores("int8") - scores("float32")).max(axis=1)
-    assert drifts.max() < 0.08 and drifts.mean() < 0.015
+    assert drifts.max() < 0.05 and drifts.mean() < 0.015
 
 
 @needs_vnni
